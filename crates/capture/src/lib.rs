@@ -1,0 +1,29 @@
+//! The vendor-neutral model of a GPU run, and its Parquet storage.
+//!
+//! A [`Capture`] is a list of [`Process`]es, each with its own tables and strings. Every reader
+//! produces one, and every analysis and writer takes one.
+//!
+//! ```
+//! use warpwave_capture::{Kernel, Launch, Process};
+//!
+//! let mut process = Process::default();
+//! let name = process.strings.intern("gemm");
+//! let launch_id = process.intern_launch(Launch { name, ..Launch::default() });
+//! let kernel = Kernel { start_ns: 10, end_ns: 25, launch_id, ..Kernel::default() };
+//! process.tables.kernels.push(kernel);
+//! assert_eq!(process.kernel_name(&kernel), "gemm");
+//! ```
+
+mod demangle;
+mod process;
+mod progress;
+mod strings;
+mod time_range;
+
+pub use demangle::demangle;
+pub use journal::rows::*;
+pub use journal::{Column, ColumnKind, Field, Row, Table, Text};
+pub use process::{Capture, Exit, Process, ProcessInfo};
+pub use progress::{NoProgress, Progress};
+pub use strings::Strings;
+pub use time_range::{TimeRange, Timed};

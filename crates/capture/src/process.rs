@@ -1,0 +1,162 @@
+//! A capture and its processes.
+
+use std::path::PathBuf;
+
+use journal::rows::{Device, Kernel, Launch, Loss, Property, Severity, Tables, Vendor};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::{Strings, TimeRange};
+
+#[derive(Clone, Debug, Default)]
+pub struct Capture {
+    pub processes: Vec<Process>,
+}
+
+impl Capture {
+    pub fn is_complete(&self) -> bool {
+        self.processes.iter().all(Process::is_complete)
+    }
+
+    /// From the first record to the last; `None` without any.
+    pub fn time_range(&self) -> Option<TimeRange> {
+        self.processes.iter().filter_map(Process::time_range).reduce(TimeRange::hull)
+    }
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProcessInfo {
+    /// 0 if the source does not say.
+    pub pid: u32,
+    pub parent_pid: Option<u32>,
+    /// Empty if the source does not say.
+    pub host: String,
+    pub command: Vec<String>,
+    pub rank: Option<u32>,
+    pub world_size: Option<u32>,
+    /// Which run of the program this is, from 1, when it ran once for each group of counters.
+    pub pass: Option<u32>,
+    pub start_ns: Option<u64>,
+    pub end_ns: Option<u64>,
+    pub exit: Option<Exit>,
+    /// What wrote the records, such as `warpwave 0.1.0` or `kineto`.
+    pub source: String,
+}
+
+/// Readers keep these invariants, so that analyses may index without checking: every
+/// `Kernel::launch_id`, `operator_id` and `instruction_id` is a position in its table.
+#[derive(Clone, Debug, Default)]
+pub struct Process {
+    pub info: ProcessInfo,
+    pub strings: Strings,
+    pub tables: Tables,
+    /// Where the files named by `CodeObject::file` are, if anywhere.
+    pub folder: Option<PathBuf>,
+    launch_ids: FxHashMap<Launch, u32>,
+}
+
+impl Process {
+    pub fn new(info: ProcessInfo) -> Self {
+        Self { info, ..Self::default() }
+    }
+
+    /// The `launch_id` of `launch`, which is added to the table if it is new.
+    pub fn intern_launch(&mut self, launch: Launch) -> u32 {
+        let launches = &mut self.tables.launches;
+        // The table is public, so a remembered position is checked before it is trusted.
+        match self.launch_ids.get(&launch) {
+            Some(&id) if launches.get(id as usize) == Some(&launch) => id,
+            _ => {
+                let id = launches.len() as u32;
+                launches.push(launch);
+                self.launch_ids.insert(launch, id);
+                id
+            }
+        }
+    }
+
+    #[inline]
+    pub fn launch(&self, kernel: &Kernel) -> &Launch {
+        &self.tables.launches[kernel.launch_id as usize]
+    }
+
+    pub fn kernel_name(&self, kernel: &Kernel) -> &str {
+        &self.strings[self.launch(kernel).name]
+    }
+
+    /// Numbers the kernels from 1 in launch order, for sources that have no dispatch ids.
+    pub fn number_dispatches(&mut self) {
+        use rayon::slice::ParallelSliceMut;
+        let kernels = &mut self.tables.kernels;
+        kernels.par_sort_unstable_by_key(|kernel| {
+            (kernel.correlation_id, kernel.start_ns, kernel.end_ns, kernel.launch_id)
+        });
+        for (kernel, dispatch_id) in kernels.iter_mut().zip(1..) {
+            kernel.dispatch_id = dispatch_id;
+        }
+    }
+
+    pub fn device(&self, id: u32) -> Option<&Device> {
+        self.tables.devices.iter().find(|device| device.id == id)
+    }
+
+    pub fn vendor(&self) -> Vendor {
+        self.tables.devices.first().map_or(Vendor::Unknown, |device| device.vendor)
+    }
+
+    /// A fact about a device, or with `None` about the process.
+    pub fn property(&self, device: Option<u32>, key: &str) -> Option<&str> {
+        let key = self.strings.find(key)?;
+        let mut properties = self.tables.properties.iter();
+        let found =
+            properties.rfind(|property| property.device == device && property.key == key)?;
+        Some(&self.strings[found.value])
+    }
+
+    pub fn add_property(&mut self, device: Option<u32>, key: &str, value: &str) {
+        let (key, value) = (self.strings.intern(key), self.strings.intern(value));
+        self.tables.properties.push(Property { device, key, value });
+    }
+
+    /// Counts add up when the same cause and message come again.
+    pub fn add_loss(&mut self, cause: &str, severity: Severity, count: Option<u64>, message: &str) {
+        let (cause, message) = (self.strings.intern(cause), self.strings.intern(message));
+        let losses = &mut self.tables.losses;
+        match losses.iter_mut().find(|loss| loss.cause == cause && loss.message == message) {
+            Some(loss) => loss.count = loss.count.zip(count).map(|(a, b)| a.saturating_add(b)),
+            None => losses.push(Loss { cause, severity, count, message }),
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.tables.losses.iter().all(|loss| loss.severity != Severity::Lost)
+    }
+
+    /// From the first record to the last; `None` without any.
+    pub fn time_range(&self) -> Option<TimeRange> {
+        fn hull(rows: &[impl crate::Timed]) -> Option<TimeRange> {
+            rows.iter().map(crate::Timed::time_range).reduce(TimeRange::hull)
+        }
+        let tables = &self.tables;
+        let hulls = [
+            hull(&tables.kernels),
+            hull(&tables.copies),
+            hull(&tables.memsets),
+            hull(&tables.allocations),
+            hull(&tables.api_calls),
+            hull(&tables.markers),
+            hull(&tables.operator_calls),
+            hull(&tables.counter_samples),
+        ];
+        hulls.into_iter().flatten().reduce(TimeRange::hull)
+    }
+}

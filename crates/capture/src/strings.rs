@@ -1,0 +1,49 @@
+//! The strings of one process.
+
+use std::ops::Index;
+
+use indexmap::IndexSet;
+use journal::Text;
+use rustc_hash::FxBuildHasher;
+
+/// Indexing with a [`Text`] from another process panics or gives the wrong string.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Strings(IndexSet<Box<str>, FxBuildHasher>);
+
+impl Default for Strings {
+    fn default() -> Self {
+        Self([Box::from("")].into_iter().collect())
+    }
+}
+
+impl Strings {
+    pub fn intern(&mut self, string: &str) -> Text {
+        self.find(string).unwrap_or_else(|| Text::from_index(self.0.insert_full(string.into()).0))
+    }
+
+    /// Invalid UTF-8 becomes U+FFFD.
+    pub fn intern_bytes(&mut self, bytes: &[u8]) -> Text {
+        self.intern(&String::from_utf8_lossy(bytes))
+    }
+
+    pub fn find(&self, string: &str) -> Option<Text> {
+        self.0.get_index_of(string).map(Text::from_index)
+    }
+
+    /// One more than the highest [`Text::index`].
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Text, &str)> {
+        self.0.iter().enumerate().map(|(index, string)| (Text::from_index(index), &**string))
+    }
+}
+
+impl Index<Text> for Strings {
+    type Output = str;
+
+    fn index(&self, text: Text) -> &str {
+        &self.0[text.index()]
+    }
+}

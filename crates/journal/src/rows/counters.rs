@@ -1,0 +1,27 @@
+//! Hardware counters.
+
+use crate::{Text, row::row};
+
+row! {
+    /// One counter of one dispatch.
+    CounterValue {
+        dispatch_id: u32,
+        name: Text,
+        value: f64,
+        /// Borrowed from another launch of the same kernel, not measured on this one.
+        imputed: bool,
+        /// Which hardware instance, as `DIMENSION_XCC=0,DIMENSION_INSTANCE=3`; empty for the total.
+        instance: Text,
+    }
+}
+
+row! {
+    /// A device-wide counter over a period.
+    CounterSample {
+        name: Text,
+        value: f64,
+        start_ns: u64,
+        end_ns: u64,
+        device: u32,
+    }
+}

@@ -1,0 +1,94 @@
+//! What the program's threads did.
+
+use crate::{Text, field::labels, row::row};
+
+labels! {
+    /// The library that a call went to.
+    Api {
+        /// The CUDA or HIP runtime.
+        Runtime = "runtime",
+        /// The CUDA driver.
+        Driver = "driver",
+        /// The `__hip*` functions that the compiler calls.
+        Compiler = "compiler",
+        HsaCore = "hsa_core",
+        HsaAmd = "hsa_amd",
+        HsaImage = "hsa_image",
+        HsaFinalizer = "hsa_finalizer",
+        Rccl = "rccl",
+        RocDecode = "rocdecode",
+        RocJpeg = "rocjpeg",
+        Other = "other",
+    }
+}
+
+row! {
+    ApiCall {
+        name: Text,
+        api: Api,
+        start_ns: u64,
+        end_ns: u64,
+        thread_id: u32,
+        /// 0 if unknown.
+        correlation_id: u64,
+        /// The vendor's error number, where the source has it.
+        status: Option<u16>,
+    }
+}
+
+const _: () = assert!(size_of::<ApiCall>() == 40);
+
+labels! {
+    MarkerKind {
+        /// Pushed and popped on one thread, so these nest.
+        ThreadRange = "thread_range",
+        /// Started and stopped by id, perhaps on different threads.
+        ProcessRange = "process_range",
+        /// An instant.
+        Mark = "mark",
+    }
+}
+
+row! {
+    /// An NVTX or ROCTx mark or range, or a framework's user annotation.
+    Marker {
+        name: Text,
+        kind: MarkerKind,
+        start_ns: u64,
+        end_ns: u64,
+        thread_id: u32,
+        /// The NVTX domain; empty for the default one.
+        domain: Text,
+        /// 0 if unknown.
+        correlation_id: u64,
+    }
+}
+
+labels! {
+    WaitKind {
+        /// The host waited for a whole device.
+        Device = "device",
+        /// The host waited for a stream.
+        Stream = "stream",
+        /// The host waited for an event.
+        Event = "event",
+        /// A stream was told to wait for an event.
+        StreamOnEvent = "stream_on_event",
+        /// An event was put on a stream, for later waits.
+        EventRecord = "event_record",
+    }
+}
+
+row! {
+    /// What a synchronising call waited for.
+    Wait {
+        kind: WaitKind,
+        start_ns: u64,
+        end_ns: u64,
+        correlation_id: u64,
+        device: Option<u32>,
+        stream: Option<u64>,
+        /// A wait refers to the latest earlier record of the same event.
+        event_id: Option<u64>,
+    }
+}

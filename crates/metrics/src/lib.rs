@@ -1,0 +1,1 @@
+//! Hardware metrics: expression language, catalogs, pass planning and joining.

@@ -1,0 +1,1 @@
+//! Terminal and HTML rendering of analyses.
