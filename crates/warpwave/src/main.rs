@@ -1,6 +1,7 @@
 //! The `warpwave` command line.
 
 mod failure;
+mod output;
 mod verbs;
 
 use std::process::ExitCode;

@@ -1,0 +1,68 @@
+//! The `--format` argument, and the printing that it selects.
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use analysis::{Cell, Column, Table};
+use report::RowWriter;
+
+const DEFAULT_WIDTH: u16 = 80;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Table,
+    Csv,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Output {
+    /// How to print; csv and json are exact, and alone on standard output
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    pub format: Format,
+}
+
+impl Output {
+    pub fn print(self, table: &Table) -> anyhow::Result<()> {
+        if self.format == Format::Table {
+            return print_text(&report::terminal_table(table, screen_width()));
+        }
+        self.print_rows(&table.columns, table.rows.iter().cloned().map(Ok))?;
+        table.notes.iter().for_each(|note| eprintln!("warpwave: {}", report::printable(note)));
+        Ok(())
+    }
+
+    /// Prints CSV and JSON row by row. A terminal table needs all its rows first.
+    pub fn print_rows(
+        self,
+        columns: &[Column],
+        rows: impl Iterator<Item = anyhow::Result<Vec<Cell>>>,
+    ) -> anyhow::Result<()> {
+        let output = BufWriter::new(io::stdout().lock());
+        let mut writer = match self.format {
+            Format::Csv => RowWriter::csv(columns, output)?,
+            Format::Json => RowWriter::json(columns, output)?,
+            Format::Table => {
+                let rows = rows.collect::<anyhow::Result<_>>()?;
+                return self.print(&Table { rows, ..Table::new(columns.to_vec()) });
+            }
+        };
+        for row in rows {
+            writer.write(&row?)?;
+        }
+        Ok(writer.finish()?)
+    }
+}
+
+/// Unlike `print!`, this does not panic when the reader has gone.
+pub fn print_text(text: &str) -> anyhow::Result<()> {
+    Ok(io::stdout().lock().write_all(text.as_bytes())?)
+}
+
+/// `COLUMNS` if set, else the terminal's width, else 80.
+pub fn screen_width() -> u16 {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let terminal = || terminal_size::terminal_size().filter(|_| io::stdout().is_terminal());
+    let width = asked.or_else(|| terminal().map(|(width, _)| width.0));
+    width.filter(|&width| width >= 20).unwrap_or(DEFAULT_WIDTH)
+}
