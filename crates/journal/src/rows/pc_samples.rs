@@ -11,6 +11,10 @@ labels! {
     }
 }
 
+/// The execution pipes of an AMD compute unit, by rocprofiler-sdk's names and in its order.
+pub const ARBITER_PIPES: [&str; 10] =
+    ["valu", "matrix", "lds", "lds_direct", "scalar", "vmem_tex", "flat", "exp", "misc", "brmsg"];
+
 row! {
     PcSample {
         /// A position in the `instructions` table; missing outside known code.
@@ -18,16 +22,41 @@ row! {
         /// AMD reports samples one by one; NVIDIA adds up equal ones.
         samples: u32,
         method: SamplingMethod,
+        /// If missing, the kernel with the correlation id is meant.
         dispatch_id: Option<u32>,
+        /// 0 if the sample is not tied to one launch.
         correlation_id: u64,
         device: Option<u32>,
         timestamp_ns: Option<u64>,
         issued: Option<bool>,
         /// The vendor's word, without its enum's prefix; empty if unknown.
         stall_reason: Text,
+        /// Likewise.
         instruction_type: Text,
+        // Only AMD's GPUs give the rest.
         execution_mask: Option<u64>,
         wave_count: Option<u32>,
+        workgroup_x: Option<u32>,
+        workgroup_y: Option<u32>,
+        workgroup_z: Option<u32>,
+        wave_in_workgroup: Option<u8>,
+        chiplet: Option<u8>,
+        wave_slot: Option<u8>,
+        simd: Option<u8>,
+        pipe: Option<u8>,
+        /// A compute unit, or on RDNA a workgroup processor.
+        compute_unit: Option<u8>,
+        shader_array: Option<u8>,
+        shader_engine: Option<u8>,
+        workgroup_slot: Option<u8>,
+        virtual_machine: Option<u8>,
+        hardware_queue: Option<u8>,
+        microengine: Option<u8>,
+        dual_issue: Option<bool>,
+        /// Bit `n` is set if the arbiter issued to `ARBITER_PIPES[n]`.
+        arbiter_issued: Option<u16>,
+        /// Bit `n` is set if `ARBITER_PIPES[n]` was stalled.
+        arbiter_stalled: Option<u16>,
     }
 }
 
@@ -36,8 +65,9 @@ row! {
     #[derive(Eq, Hash)]
     Instruction {
         code_object_id: Option<u64>,
-        /// From the start of `function` if that is set, else of the code object.
+        /// On AMD from the start of the loaded code object, on NVIDIA from that of `function`.
         offset: Option<u64>,
+        /// Its symbol, as the compiler emitted it; empty if unknown.
         function: Text,
         /// The disassembly; empty if not decoded.
         text: Text,
