@@ -1,1 +1,31 @@
 //! Readers and writers of other profilers' files.
+//!
+//! [`open`] reads anything that can be an input. Formats are told apart by content, and each is a
+//! module behind [`FileFormat`] or [`FolderFormat`], listed in `format.rs`. Input is never written
+//! to, and an output has its final name only once it is whole.
+//!
+//! ```no_run
+//! use warpwave_formats::{Options, open};
+//!
+//! let capture = open("trace.json.gz".as_ref(), &Options::default())?;
+//! println!("{} processes", capture.processes.len());
+//! # Ok::<(), warpwave_formats::Error>(())
+//! ```
+
+mod database;
+mod error;
+mod format;
+mod input;
+mod output;
+pub mod sheet;
+mod source;
+mod unknown;
+mod window;
+
+pub use database::Database;
+pub use error::{At, Error, ErrorKind, Result};
+pub use format::{FileFormat, FolderFormat, Options};
+pub use input::{Part, open, parts};
+pub use output::{Existing, OutputFile, OutputFolder};
+pub use source::{Source, Stream};
+pub use window::crop;

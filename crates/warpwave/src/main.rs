@@ -1,7 +1,9 @@
 //! The `warpwave` command line.
 
 mod failure;
+mod input;
 mod output;
+mod progress;
 mod verbs;
 
 use std::process::ExitCode;

@@ -1,0 +1,55 @@
+//! What a readable format provides, and the list of them.
+
+use std::path::{Path, PathBuf};
+
+use capture::{Capture, NoProgress, Progress, TimeRange};
+
+use crate::{Result, Source};
+
+/// In order of preference: of one run saved in several formats, only the first is read.
+#[rustfmt::skip]
+pub(crate) const FILE_FORMATS: &[&dyn FileFormat] = &[
+];
+
+#[rustfmt::skip]
+pub(crate) const FOLDER_FORMATS: &[&dyn FolderFormat] = &[
+];
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Only records that overlap it are kept. A reader may drop others early, to save memory.
+    pub window: TimeRange,
+    pub progress: &'a dyn Progress,
+}
+
+impl Default for Options<'_> {
+    fn default() -> Self {
+        Self { window: TimeRange::ALL, progress: &NoProgress }
+    }
+}
+
+pub trait FileFormat: Sync {
+    /// For messages, such as `Nsight Systems SQLite`.
+    fn name(&self) -> &'static str;
+
+    /// Decides by [`Source::head`], never by the file's name.
+    fn recognises(&self, source: &Source) -> bool;
+
+    /// The files of a folder that give the same answer here are one run, and are read together.
+    fn run_name(&self, source: &Source) -> PathBuf {
+        source.plain_path()
+    }
+
+    /// Reads the files of one run; there is at least one. A stage of progress has begun, in their
+    /// stored bytes.
+    fn read(&self, sources: &[Source], options: &Options) -> Result<Capture>;
+}
+
+/// A folder that is read as a whole, with all that is in it.
+pub trait FolderFormat: Sync {
+    fn name(&self) -> &'static str;
+
+    fn recognises(&self, folder: &Path) -> bool;
+
+    fn read(&self, folder: &Path, options: &Options) -> Result<Capture>;
+}

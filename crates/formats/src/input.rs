@@ -1,0 +1,139 @@
+//! From a path to the runs that it holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use capture::{Capture, Severity};
+
+use crate::format::{FILE_FORMATS, FOLDER_FORMATS};
+use crate::{At, ErrorKind, FolderFormat, Options, Result, Source, unknown, window};
+
+/// Deeper than any profiler nests its output; it also ends a loop of links.
+const MAX_DEPTH: usize = 8;
+
+/// Reads a capture, a file of any known format, or all such in a folder.
+///
+/// In a folder, files of no known format are passed over, and one that cannot be read becomes a
+/// loss as long as another can.
+pub fn open(path: &Path, options: &Options) -> Result<Capture> {
+    let mut whole = Capture::default();
+    let mut errors = Vec::new();
+    for part in parts(path)? {
+        match part.read(options) {
+            Ok(capture) => whole.processes.extend(capture.processes),
+            Err(error) => errors.push(error),
+        }
+    }
+    errors.sort_by_key(|error| error.kind == ErrorKind::NoRecords);
+    let Some(first) = whole.processes.first_mut() else {
+        return errors.into_iter().next().map_or(Ok(whole), Err);
+    };
+    for error in errors.iter().filter(|error| error.kind != ErrorKind::NoRecords) {
+        first.add_loss("unreadable-file", Severity::Lost, None, &error.to_string());
+    }
+    Ok(whole)
+}
+
+/// What can be read on its own: one folder, or the files of one run in one format.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Part {
+    paths: Vec<PathBuf>,
+}
+
+/// Splits an input, so that a large job can be read piece by piece. There is at least one part.
+pub fn parts(path: &Path) -> Result<Vec<Part>> {
+    if !path.metadata().at(path)?.is_dir() {
+        return Ok(vec![Part { paths: vec![path.into()] }]);
+    }
+    let mut found = Vec::new();
+    search(path, 0, &mut found)?;
+    if found.is_empty() { Err(unknown::folder(path)) } else { Ok(found) }
+}
+
+impl Part {
+    /// The folder, or the first file.
+    pub fn path(&self) -> &Path {
+        self.paths.first().map_or(Path::new(""), PathBuf::as_path)
+    }
+
+    pub fn read(&self, options: &Options) -> Result<Capture> {
+        let mut capture = match folder_format(self.path()) {
+            Some(format) => format.read(self.path(), options)?,
+            None => self.read_files(options)?,
+        };
+        window::crop(&mut capture, options.window);
+        Ok(capture)
+    }
+
+    fn read_files(&self, options: &Options) -> Result<Capture> {
+        let sources: Vec<_> =
+            self.paths.iter().map(|path| Source::open(path)).collect::<Result<_>>()?;
+        let first = sources.first().ok_or_else(|| unknown::folder(self.path()))?;
+        let format = file_format(first).ok_or_else(|| unknown::file(first))?;
+        let stage = format!("Reading {}", self.path().display());
+        options.progress.begin(&stage, sources.iter().map(Source::stored_bytes).sum());
+        FILE_FORMATS[format].read(&sources, options)
+    }
+}
+
+fn folder_format(path: &Path) -> Option<&'static dyn FolderFormat> {
+    FOLDER_FORMATS.iter().copied().find(|format| path.is_dir() && format.recognises(path))
+}
+
+/// A position in `FILE_FORMATS`.
+fn file_format(source: &Source) -> Option<usize> {
+    FILE_FORMATS.iter().position(|format| format.recognises(source))
+}
+
+fn search(folder: &Path, depth: usize, found: &mut Vec<Part>) -> Result<()> {
+    if folder_format(folder).is_some() {
+        found.push(Part { paths: vec![folder.into()] });
+        return Ok(());
+    }
+    let (folders, files): (Vec<_>, Vec<_>) =
+        visible_entries(folder)?.into_iter().partition(|path| path.is_dir());
+    found.extend(group_files(files));
+    if depth < MAX_DEPTH {
+        // A link such as `latest` to a folder beside it would count that run twice.
+        let here = folder.canonicalize().at(folder)?;
+        let mut seen = BTreeSet::new();
+        for inner in folders {
+            let target = inner.canonicalize().at(&inner)?;
+            if !here.starts_with(&target) && seen.insert(target) {
+                search(&inner, depth + 1, found)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Hidden entries include outputs that are still being written.
+fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir().at(folder)? {
+        let entry = entry.at(folder)?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+fn group_files(files: Vec<PathBuf>) -> Vec<Part> {
+    let mut runs = BTreeMap::<PathBuf, BTreeMap<usize, BTreeMap<PathBuf, PathBuf>>>::new();
+    let mut unreadable = Vec::new();
+    for path in files.into_iter().filter(|path| path.is_file()) {
+        let Ok(source) = Source::open(&path) else {
+            unreadable.push(Part { paths: vec![path] });
+            continue;
+        };
+        if let Some(format) = file_format(&source) {
+            let run = runs.entry(FILE_FORMATS[format].run_name(&source)).or_default();
+            // A file and its compressed copy count once.
+            run.entry(format).or_default().entry(source.plain_path()).or_insert(path);
+        }
+    }
+    let preferred = runs.into_values().filter_map(|formats| formats.into_values().next());
+    preferred.map(|files| Part { paths: files.into_values().collect() }).chain(unreadable).collect()
+}

@@ -1,0 +1,113 @@
+//! CSV files as programs write them and as people save them again.
+//!
+//! The separator, letter case, a byte order mark, title lines and empty rows make no difference.
+//! A number that a spreadsheet has spoiled is an error or a loss, never a silent wrong value.
+
+mod header;
+mod row;
+
+use std::cell::Cell;
+use std::io::{self, Read};
+
+use capture::{Process, Progress, Severity};
+
+pub use header::{Column, Header};
+pub use row::Row;
+
+use crate::{At, Error, Result, Source, Stream};
+
+pub struct Sheet<'a> {
+    source: &'a Source,
+    header: Header,
+    reader: csv::Reader<Stream<'a>>,
+    record: csv::ByteRecord,
+    /// One row of look-ahead tells whether a short row is the last.
+    following: csv::ByteRecord,
+    has_following: bool,
+    cut: bool,
+    timestamps: Cell<LongTimestamps>,
+}
+
+/// Of the timestamps with more digits than a spreadsheet keeps.
+#[derive(Clone, Copy, Default)]
+struct LongTimestamps {
+    seen: u64,
+    ending_in_zeros: u64,
+}
+
+impl<'a> Sheet<'a> {
+    /// The header is the first line that has all of `required`.
+    pub fn open(source: &'a Source, required: &[&str], progress: &'a dyn Progress) -> Result<Self> {
+        let header = Header::find(source, required).ok_or_else(|| {
+            let cause = format!("no header line has the columns {}", required.join(", "));
+            Error::invalid(source.path(), cause, "Give the file as its profiler wrote it.")
+        })?;
+        let mut stream = source.stream(progress)?;
+        let mut preamble = stream.by_ref().take(header.offset as u64);
+        io::copy(&mut preamble, &mut io::sink()).at(source.path())?;
+        let reader = header::reader(header.separator).has_headers(true).from_reader(stream);
+        let mut sheet = Self {
+            source,
+            header,
+            reader,
+            record: csv::ByteRecord::new(),
+            following: csv::ByteRecord::new(),
+            has_following: false,
+            cut: false,
+            timestamps: Cell::default(),
+        };
+        sheet.look_ahead()?;
+        Ok(sheet)
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// A last row that is cut off is not returned; [`Sheet::note_losses`] tells of it.
+    pub fn next_row(&mut self) -> Result<Option<Row<'_>>> {
+        let found = self.has_following;
+        if found {
+            std::mem::swap(&mut self.record, &mut self.following);
+            self.look_ahead()?;
+        }
+        if !self.has_following {
+            let short = found && self.record.len() < self.header.names().len();
+            self.cut |= short || self.reader.get_ref().was_cut();
+        }
+        Ok((found && !self.cut).then_some(Row { sheet: self }))
+    }
+
+    pub fn was_cut(&self) -> bool {
+        self.cut
+    }
+
+    /// Call after the last row: tells of a cut file and of rounded timestamps.
+    pub fn note_losses(&self, process: &mut Process) {
+        if self.cut {
+            self.source.note_cut(process);
+        }
+        let LongTimestamps { seen, ending_in_zeros } = self.timestamps.get();
+        // Six true timestamps all end in zero once in a million files.
+        if seen >= 6 && ending_in_zeros == seen {
+            let message = format!(
+                "Every timestamp in {} has only 15 significant digits, as after a spreadsheet has \
+                 saved it, so short durations are inexact. Use the original file.",
+                self.source.path().display()
+            );
+            process.add_loss("rounded-timestamps", Severity::Doubtful, Some(seen), &message);
+        }
+    }
+
+    fn look_ahead(&mut self) -> Result<()> {
+        loop {
+            let read = self.reader.read_byte_record(&mut self.following);
+            self.has_following = read.map_err(io::Error::from).at(self.source.path())?;
+            let empty = self.following.as_slice().trim_ascii().is_empty();
+            // Files joined with `cat` repeat the header.
+            if !self.has_following || !(empty || self.header.is_repeated_in(&self.following)) {
+                return Ok(());
+            }
+        }
+    }
+}

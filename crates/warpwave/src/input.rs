@@ -1,0 +1,115 @@
+//! The INPUT arguments that the verbs share.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use capture::{Capture, TimeRange};
+
+use crate::failure::UsageError;
+use crate::progress::Bar;
+
+const INPUT_HELP: &str = "A capture, another profiler's file (gzip included), or a folder of them";
+
+/// `INPUT`, for a verb with another positional argument after it.
+#[derive(clap::Args)]
+pub struct Input {
+    #[arg(value_name = "INPUT", help = INPUT_HELP)]
+    pub path: PathBuf,
+    #[command(flatten)]
+    pub window: Window,
+}
+
+impl Input {
+    pub fn open(&self) -> anyhow::Result<Capture> {
+        self.window.open(std::slice::from_ref(&self.path))
+    }
+}
+
+/// `INPUT…`, read as one capture.
+#[derive(clap::Args)]
+pub struct Inputs {
+    #[arg(value_name = "INPUT", required = true, help = INPUT_HELP)]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub window: Window,
+}
+
+impl Inputs {
+    pub fn open(&self) -> anyhow::Result<Capture> {
+        self.window.open(&self.paths)
+    }
+}
+
+#[derive(clap::Args, Default)]
+pub struct Window {
+    /// Leave out what ended before this: a time since the first record, such as 1.5s or 200ms, or
+    /// with no unit a timestamp as in `start_ns`
+    #[arg(long, value_name = "TIME")]
+    pub start: Option<Moment>,
+    /// Leave out what started after this
+    #[arg(long, value_name = "TIME")]
+    pub end: Option<Moment>,
+}
+
+impl Window {
+    pub fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Capture> {
+        let bar = Bar::default();
+        let options = formats::Options { window: self.range(None)?, progress: &bar };
+        let mut capture = Capture::default();
+        for path in paths {
+            capture.processes.extend(formats::open(path, &options)?.processes);
+        }
+        if [self.start, self.end].iter().any(|end| matches!(end, Some(Moment::SinceFirstRecord(_))))
+        {
+            let origin = capture.time_range().map(|range| range.start_ns);
+            formats::crop(&mut capture, self.range(origin)?);
+        }
+        Ok(capture)
+    }
+
+    /// Until the first record's time is known, an end that counts from it stays open.
+    fn range(&self, origin_ns: Option<u64>) -> Result<TimeRange, UsageError> {
+        use Moment::{SinceFirstRecord, Timestamp};
+        let resolve = |moment| match moment {
+            Timestamp(time) => Some(time),
+            SinceFirstRecord(time) => origin_ns.map(|origin| origin.saturating_add(time)),
+        };
+        if let (Some(Timestamp(_)), Some(SinceFirstRecord(_)))
+        | (Some(SinceFirstRecord(_)), Some(Timestamp(_))) = (self.start, self.end)
+        {
+            return Err(UsageError(
+                "give --start and --end both with a unit, or both without".into(),
+            ));
+        }
+        if self.start.zip(self.end).is_some_and(|(start, end)| start > end) {
+            return Err(UsageError("--start lies after --end".into()));
+        }
+        Ok(TimeRange {
+            start_ns: self.start.and_then(resolve).unwrap_or(0),
+            end_ns: self.end.and_then(resolve).unwrap_or(u64::MAX),
+        })
+    }
+}
+
+/// In nanoseconds.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Moment {
+    Timestamp(u64),
+    SinceFirstRecord(u64),
+}
+
+impl FromStr for Moment {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        const UNITS: [(&str, f64); 5] =
+            [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("min", 60e9)];
+        let with_unit = |(unit, scale): (&str, f64)| {
+            let time = text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale;
+            (time >= 0.0).then_some(Self::SinceFirstRecord(time.round() as u64))
+        };
+        (text.parse().ok().map(Self::Timestamp))
+            .or_else(|| UNITS.into_iter().find_map(with_unit))
+            .ok_or("write a time such as 1.5s, 200ms or 50us, or a timestamp in whole nanoseconds")
+    }
+}
