@@ -17,6 +17,7 @@ mod error;
 mod format;
 mod input;
 mod output;
+pub mod rocprofv3;
 pub mod sheet;
 mod source;
 mod unknown;

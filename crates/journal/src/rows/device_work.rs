@@ -41,6 +41,8 @@ row! {
         code_object_id: Option<u64>,
         /// The vendor's timestamps contradict the launch, as by starting before it.
         doubtful_times: bool,
+        /// The range that it was launched in, where the source states it.
+        range: Text,
     }
 }
 

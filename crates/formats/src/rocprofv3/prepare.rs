@@ -1,0 +1,132 @@
+//! Fills in what rocprofv3's formats state on every record, and a capture only implies.
+
+use std::cmp::Reverse;
+
+use capture::{ApiCall, Direction, Launch, Marker, MarkerKind, Process, Tables, Text};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// The JSON lists symbols by position, so a source's own ids are kept only while they are small.
+const LARGEST_KEPT_KERNEL_ID: u64 = 200_000;
+
+/// Afterwards every launch has a thread, queue, kernel id and, if it was made inside one, a range;
+/// every copy has a thread and its GPU ends; and every marker has a correlation id of its own.
+///
+/// Some of this comes from calls and markers, so it is done before any are left out.
+pub fn prepare(process: &mut Process) {
+    let api_calls = std::mem::take(&mut process.tables.api_calls);
+    let known = api_calls.iter().filter(|call| call.correlation_id != 0);
+    let calls = known.map(|call| (call.correlation_id, call)).collect();
+    place_launches(process, &calls);
+    place_memory_work(&mut process.tables, &calls, process.info.pid);
+    process.tables.api_calls = api_calls;
+    number_symbols(&mut process.tables.launches);
+    number_markers(&mut process.tables);
+}
+
+type Calls<'a> = FxHashMap<u64, &'a ApiCall>;
+
+fn place_launches(process: &mut Process, calls: &Calls) {
+    let ranges = ThreadRanges::new(&process.tables.markers);
+    let originals = std::mem::take(&mut process.tables.launches);
+    let mut placed = FxHashMap::default();
+    let Tables { kernels, launches, .. } = &mut process.tables;
+    for kernel in kernels {
+        let launch = &originals[kernel.launch_id as usize];
+        let call = calls.get(&kernel.correlation_id);
+        let thread = launch.thread_id.or(call.map(|call| call.thread_id));
+        let enclosing = call.and_then(|call| ranges.innermost(call.thread_id, call.start_ns));
+        let range = if launch.range.is_empty() { enclosing } else { Some(launch.range) };
+        kernel.launch_id = *placed.entry((kernel.launch_id, thread, range)).or_insert_with(|| {
+            launches.push(Launch {
+                thread_id: thread.or(Some(process.info.pid)),
+                range: range.unwrap_or_default(),
+                // NVIDIA does not show its queues, so each stream counts as one, from 1.
+                queue: launch.queue.or(Some(launch.stream.unwrap_or(0).saturating_add(1))),
+                ..*launch
+            });
+            launches.len() as u32 - 1
+        });
+    }
+}
+
+fn place_memory_work(tables: &mut Tables, calls: &Calls, pid: u32) {
+    let thread = |id| Some(calls.get(&id).map_or(pid, |call| call.thread_id));
+    for copy in &mut tables.copies {
+        copy.thread_id = copy.thread_id.or_else(|| thread(copy.correlation_id));
+        if !matches!(copy.direction, Direction::HostToDevice | Direction::HostToHost) {
+            copy.source_device = copy.source_device.or(copy.device);
+        }
+        if !matches!(copy.direction, Direction::DeviceToHost | Direction::HostToHost) {
+            copy.destination_device = copy.destination_device.or(copy.device);
+        }
+    }
+    for allocation in &mut tables.allocations {
+        allocation.thread_id = allocation.thread_id.or_else(|| thread(allocation.correlation_id));
+    }
+}
+
+fn number_symbols(launches: &mut [Launch]) {
+    let symbol = |launch: &Launch| {
+        let registers = [launch.registers, launch.accumulator_registers, launch.scalar_registers];
+        (launch.name, launch.symbol, launch.code_object_id, registers, launch.static_shared_bytes)
+    };
+    let mut by_id = FxHashMap::default();
+    let ids_hold = launches.iter().all(|launch| {
+        launch.kernel_id.is_some_and(|id| {
+            (1..=LARGEST_KEPT_KERNEL_ID).contains(&id)
+                && *by_id.entry(id).or_insert(symbol(launch)) == symbol(launch)
+        })
+    });
+    if !ids_hold {
+        let mut ids = FxHashMap::default();
+        for launch in launches {
+            let next = ids.len() as u64 + 1;
+            launch.kernel_id = Some(*ids.entry(symbol(launch)).or_insert(next));
+        }
+    }
+}
+
+/// The JSON finds a marker's text by its correlation id.
+fn number_markers(tables: &mut Tables) {
+    let calls = tables.api_calls.iter().map(|call| call.correlation_id);
+    let kernels = tables.kernels.iter().map(|kernel| kernel.correlation_id);
+    let copies = tables.copies.iter().map(|copy| copy.correlation_id);
+    let markers = tables.markers.iter().map(|marker| marker.correlation_id);
+    let mut last = calls.chain(kernels).chain(copies).chain(markers).max().unwrap_or(0);
+    let mut taken = FxHashSet::from_iter([0]);
+    for marker in &mut tables.markers {
+        while !taken.insert(marker.correlation_id) {
+            last = last.wrapping_add(1);
+            marker.correlation_id = last;
+        }
+    }
+}
+
+/// Push and pop ranges by thread and start, each with the position of the one around it.
+struct ThreadRanges(Vec<(Marker, Option<usize>)>);
+
+impl ThreadRanges {
+    fn new(markers: &[Marker]) -> Self {
+        let mut sorted: Vec<&Marker> =
+            markers.iter().filter(|marker| marker.kind == MarkerKind::ThreadRange).collect();
+        sorted.sort_by_key(|range| (range.thread_id, range.start_ns, Reverse(range.end_ns)));
+        let mut ranges = Self(Vec::with_capacity(sorted.len()));
+        for range in sorted {
+            let parent = ranges.outward_from(ranges.0.len(), range.thread_id, range.end_ns);
+            ranges.0.push((*range, parent));
+        }
+        ranges
+    }
+
+    fn innermost(&self, thread_id: u32, time_ns: u64) -> Option<Text> {
+        let started = |range: &Marker| (range.thread_id, range.start_ns) <= (thread_id, time_ns);
+        let count = self.0.partition_point(|(range, _)| started(range));
+        self.outward_from(count, thread_id, time_ns).map(|at| self.0[at].0.name)
+    }
+
+    /// Of the first `count` ranges, the innermost one of the thread that lasts until `time_ns`.
+    fn outward_from(&self, count: usize, thread_id: u32, time_ns: u64) -> Option<usize> {
+        let last = count.checked_sub(1).filter(|&at| self.0[at].0.thread_id == thread_id);
+        std::iter::successors(last, |&at| self.0[at].1).find(|&at| self.0[at].0.end_ns >= time_ns)
+    }
+}
