@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-const LABEL_WIDTH: usize = 44;
+const LABEL_WIDTH: usize = 42;
 const TAG_WIDTH: u32 = 4;
 
 /// Template arguments that say nothing about what a kernel computes.
@@ -38,7 +38,7 @@ const FILLER: &[&str] = &[
 /// Arguments that only tell variants apart.
 const NUMBER_TYPES: &[&str] = &["float", "double", "Half", "BFloat16", "__half", "__nv_bfloat16"];
 
-/// A name of at most 44 characters is its own label. A longer one keeps its function and its most
+/// A name of at most 42 characters is its own label. A longer one keeps its function and its most
 /// telling template argument, and ends in a tag made from the whole name, as in
 /// `elementwise_kernel<MulFunctor>#7k2q`. So a kernel has the same label in every capture.
 pub fn kernel_label(name: &str) -> Cow<'_, str> {

@@ -17,6 +17,7 @@
 mod demangle;
 mod process;
 mod progress;
+pub mod sql;
 mod strings;
 mod time_range;
 
