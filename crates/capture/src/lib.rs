@@ -14,14 +14,13 @@
 //! assert_eq!(process.kernel_name(&kernel), "gemm");
 //! ```
 
-mod demangle;
 mod process;
 mod progress;
 pub mod sql;
 mod strings;
 mod time_range;
 
-pub use demangle::demangle;
+pub use journal::demangle;
 pub use journal::rows::*;
 pub use journal::{Column, ColumnKind, Field, Row, Table, Text};
 pub use process::{Capture, Exit, Process, ProcessInfo};

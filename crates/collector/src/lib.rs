@@ -1,1 +1,3 @@
 //! The library that is loaded into a profiled program.
+
+pub mod rotation;

@@ -25,3 +25,17 @@ row! {
         device: u32,
     }
 }
+
+row! {
+    /// A dispatch that ran alone on its GPU so that counters could be read.
+    CounterPass {
+        /// A CUDA journal has the collector's own number here and in [`CounterValue`], as
+        /// dispatches are numbered later; `correlation_id` then finds the kernel.
+        dispatch_id: u32,
+        correlation_id: u64,
+        /// From 0.
+        pass: u32,
+        /// Dispatches of one GPU with the same site may borrow each other's values.
+        site: u32,
+    }
+}

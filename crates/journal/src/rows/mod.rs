@@ -74,6 +74,7 @@ tables! {
 
     60 => counters: CounterValue,
     61 => counter_samples: CounterSample,
+    62 => counter_passes: CounterPass,
 
     80 => operators: Operator,
     81 => operator_calls: OperatorCall,
