@@ -1,6 +1,8 @@
 //! Questions asked of a capture, answered as typed tables.
 
+pub mod hotspots;
 mod kernel_label;
+pub mod operators;
 mod table;
 pub mod units;
 

@@ -69,6 +69,11 @@ pub enum Cell {
 }
 
 impl Cell {
+    /// Empty text is missing.
+    pub fn known(text: &str) -> Self {
+        (!text.is_empty()).then_some(text).into()
+    }
+
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
             Self::Integer(integer) => Some(integer as f64),

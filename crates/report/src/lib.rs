@@ -1,9 +1,13 @@
 //! Terminal and HTML rendering of analyses.
 
+mod annotated_source;
 mod data;
+mod operator_tree;
 mod shown;
 mod terminal;
 
+pub use annotated_source::{annotated_assembly, annotated_source};
 pub use data::{RowWriter, json_rows};
+pub use operator_tree::operator_tree;
 pub use shown::{printable, shown};
 pub use terminal::{paragraph, terminal_table};

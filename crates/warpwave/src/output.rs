@@ -32,6 +32,16 @@ impl Output {
         Ok(())
     }
 
+    /// The terminal gets the first `rows` rows, or with 0 all; CSV and JSON always get all.
+    pub fn print_top(self, mut table: Table, rows: usize) -> anyhow::Result<()> {
+        let all = table.rows.len();
+        if self.format == Format::Table && (1..all).contains(&rows) {
+            table.rows.truncate(rows);
+            table.notes.push(format!("The first {rows} of {all} rows; --rows 0 shows all."));
+        }
+        self.print(&table)
+    }
+
     /// Prints CSV and JSON row by row. A terminal table needs all its rows first.
     pub fn print_rows(
         self,

@@ -1,11 +1,17 @@
 //! The native verbs, one module each.
 
+mod hotspots;
+mod operators;
 mod query;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
+    /// Show GPU time by the operator and source line that launched it
+    Operators(operators::Operators),
+    /// Show the lines and instructions where kernels stall, from PC samples
+    Hotspots(hotspots::Hotspots),
     /// Run SQL over the tables of an input
     Query(query::Query),
 }
@@ -13,6 +19,8 @@ pub enum Verb {
 impl Verb {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Operators(verb) => verb.run(),
+            Self::Hotspots(verb) => verb.run(),
             Self::Query(verb) => verb.run(),
         }
     }

@@ -1,0 +1,12 @@
+//! Where in its code a kernel spends its time, from PC samples.
+
+mod decode;
+mod listing;
+mod source;
+mod tables;
+mod tally;
+
+pub use decode::decode_instructions;
+pub use source::SourceFiles;
+pub use tables::{by_instruction, by_kernel, by_line, gaps};
+pub use tally::{HotInstruction, HotKernel, HotLine, Site, Tally, hot_kernels};

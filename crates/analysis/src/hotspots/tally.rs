@@ -1,0 +1,165 @@
+//! Adds up samples by kernel, source line and instruction.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use capture::{Capture, Instruction, Process, Text, demangle};
+use rustc_hash::FxHashMap;
+
+/// Samples, by whether the wave issued an instruction and by its stall reason.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Tally<'a>(BTreeMap<(Option<bool>, &'a str), u64>);
+
+impl<'a> Tally<'a> {
+    fn add(&mut self, more: &Self) {
+        more.0.iter().for_each(|(&state, samples)| *self.0.entry(state).or_default() += samples);
+    }
+
+    pub fn samples(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    /// How many waves issued, or with `false` stalled; `None` if the samples do not say.
+    pub fn issued(&self, issued: bool) -> Option<u64> {
+        let known = self.0.iter().filter_map(|(&(state, _), &samples)| Some((state?, samples)));
+        known.map(|(state, samples)| if state == issued { samples } else { 0 }).reduce(|a, b| a + b)
+    }
+
+    /// The reasons of the waves that did not issue, most common first.
+    pub fn stalls(&self) -> Vec<(&'a str, u64)> {
+        self.reasons(false)
+    }
+
+    /// AMD gives a reason even for a wave that issued.
+    pub fn reasons(&self, with_issued: bool) -> Vec<(&'a str, u64)> {
+        let mut reasons = BTreeMap::new();
+        for (&(issued, reason), samples) in &self.0 {
+            if !reason.is_empty() && (with_issued || issued != Some(true)) {
+                *reasons.entry(reason).or_default() += samples;
+            }
+        }
+        let mut reasons: Vec<_> = reasons.into_iter().collect();
+        reasons.sort_by_key(|&(_, samples)| Reverse(samples));
+        reasons
+    }
+
+    pub fn top_stall(&self) -> Option<&'a str> {
+        self.stalls().first().map(|&(reason, _)| reason)
+    }
+}
+
+/// An instruction. What is unknown is empty.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site<'a> {
+    pub code_object_id: Option<u64>,
+    pub function: &'a str,
+    pub offset: Option<u64>,
+    pub text: &'a str,
+    pub file: &'a str,
+    pub line: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct HotInstruction<'a> {
+    pub site: Site<'a>,
+    pub tally: Tally<'a>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct HotLine<'a> {
+    /// Empty for the instructions without line information.
+    pub file: &'a str,
+    pub line: u32,
+    pub tally: Tally<'a>,
+    /// In the order of the code.
+    pub instructions: Vec<HotInstruction<'a>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct HotKernel<'a> {
+    /// Empty if the source does not name it.
+    pub name: String,
+    pub tally: Tally<'a>,
+    /// In the order of the source.
+    pub lines: Vec<HotLine<'a>>,
+}
+
+/// The kernels that have samples, those with most first.
+pub fn hot_kernels(capture: &Capture) -> Vec<HotKernel<'_>> {
+    let mut sites = BTreeMap::new();
+    capture.processes.iter().for_each(|process| add_samples(process, &mut sites));
+    let mut kernels: Vec<_> = sites.into_iter().map(|(name, sites)| group(name, sites)).collect();
+    kernels.sort_by_key(|kernel| Reverse(kernel.tally.samples()));
+    kernels
+}
+
+type Sites<'a> = BTreeMap<Site<'a>, Tally<'a>>;
+
+fn add_samples<'a>(process: &'a Process, kernels: &mut BTreeMap<String, Sites<'a>>) {
+    let names = KernelNames::new(process);
+    let mut tallies: FxHashMap<_, Tally> = FxHashMap::default();
+    for sample in &process.tables.pc_samples {
+        let by_dispatch = sample.dispatch_id.and_then(|id| names.by_dispatch.get(&id));
+        let kernel = by_dispatch.or_else(|| names.by_correlation.get(&sample.correlation_id));
+        let tally = tallies.entry((kernel.copied(), sample.instruction_id)).or_default();
+        let state = (sample.issued, &process.strings[sample.stall_reason]);
+        *tally.0.entry(state).or_default() += u64::from(sample.samples);
+    }
+    let mut demangled = FxHashMap::default();
+    for ((kernel, instruction_id), tally) in tallies {
+        let site = instruction_id.map(|id| site(process, id)).unwrap_or_default();
+        let name = match kernel {
+            Some(name) => &process.strings[name],
+            None => demangled.entry(site.function).or_insert_with(|| demangle(site.function)),
+        };
+        kernels.entry(name.to_owned()).or_default().entry(site).or_default().add(&tally);
+    }
+}
+
+struct KernelNames {
+    by_dispatch: FxHashMap<u32, Text>,
+    by_correlation: FxHashMap<u64, Text>,
+}
+
+impl KernelNames {
+    fn new(process: &Process) -> Self {
+        let samples = &process.tables.pc_samples;
+        let is_needed =
+            samples.iter().any(|row| row.dispatch_id.is_some() || row.correlation_id != 0);
+        let kernels = process.tables.kernels.iter().filter(|_| is_needed);
+        let kernels = kernels.map(|kernel| (kernel, process.launch(kernel)));
+        // The kernels of a graph share a correlation id, so it does not name one of them.
+        let alone = kernels
+            .clone()
+            .filter(|(kernel, launch)| kernel.correlation_id != 0 && launch.graph_id.is_none());
+        Self {
+            by_dispatch: kernels
+                .map(|(kernel, launch)| (kernel.dispatch_id, launch.name))
+                .collect(),
+            by_correlation: alone
+                .map(|(kernel, launch)| (kernel.correlation_id, launch.name))
+                .collect(),
+        }
+    }
+}
+
+fn site(process: &Process, instruction_id: u32) -> Site<'_> {
+    let Instruction { code_object_id, offset, function, text, file, line } =
+        process.tables.instructions[instruction_id as usize];
+    let [function, text, file] = [function, text, file].map(|text| &process.strings[text]);
+    Site { code_object_id, function, offset, text, file, line }
+}
+
+fn group(name: String, sites: Sites) -> HotKernel {
+    let mut kernel = HotKernel { name, ..HotKernel::default() };
+    let mut lines = BTreeMap::new();
+    for (site, tally) in sites {
+        let Site { file, line, .. } = site;
+        let line =
+            lines.entry((file, line)).or_insert(HotLine { file, line, ..HotLine::default() });
+        kernel.tally.add(&tally);
+        line.tally.add(&tally);
+        line.instructions.push(HotInstruction { site, tally });
+    }
+    HotKernel { lines: lines.into_values().collect(), ..kernel }
+}
