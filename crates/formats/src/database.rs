@@ -14,6 +14,7 @@ use crate::{At, Result, Source};
 /// A connection that cannot write to the input, nor leave files beside it.
 pub struct Database {
     connection: Connection,
+    cut: bool,
     _unpacked: Option<NamedTempFile>,
 }
 
@@ -29,7 +30,15 @@ impl Database {
         let path = unpacked.as_ref().map_or(source.path(), NamedTempFile::path);
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         let connection = Connection::open_with_flags(uri(path), flags).at(source.path())?;
-        Ok(Self { connection, _unpacked: unpacked })
+        let cut = path.metadata().at(path)?.len() < declared_bytes(source.head());
+        // With this, SQLite reads the pages that are there instead of refusing the whole file.
+        connection.pragma_update(None, "writable_schema", cut).at(source.path())?;
+        Ok(Self { connection, cut, _unpacked: unpacked })
+    }
+
+    /// The file is shorter than its header says, so a query fails when it meets a missing page.
+    pub fn was_cut(&self) -> bool {
+        self.cut
     }
 
     /// Views count too.
@@ -48,6 +57,13 @@ impl Deref for Database {
     fn deref(&self) -> &Connection {
         &self.connection
     }
+}
+
+/// The header's page size, in which 1 stands for 65536, times its page count.
+fn declared_bytes(head: &[u8]) -> u64 {
+    let number = |bytes: &[u8]| bytes.iter().fold(0, |high, &low| high << 8 | u64::from(low));
+    let [size, pages] = [16..18, 28..32].map(|field| number(head.get(field).unwrap_or_default()));
+    pages * if size == 1 { 65536 } else { size }
 }
 
 fn unpack(source: &Source, progress: &dyn Progress) -> Result<NamedTempFile> {

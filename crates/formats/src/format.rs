@@ -9,6 +9,9 @@ use crate::{Result, Source};
 /// In order of preference: of one run saved in several formats, only the first is read.
 #[rustfmt::skip]
 pub(crate) const FILE_FORMATS: &[&dyn FileFormat] = &[
+    &crate::rocprofv3::json::Json,
+    &crate::rocprofv3::rocpd::Rocpd,
+    &crate::rocprofv3::csv::Csv,
 ];
 
 #[rustfmt::skip]

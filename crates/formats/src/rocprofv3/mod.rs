@@ -3,10 +3,29 @@
 //!
 //! These formats need numbers that a capture may lack, so writers expect [`prepare`]d processes.
 
+mod agent_facts;
 mod agents;
+pub mod csv;
+mod import;
+pub mod json;
 pub mod kinds;
 mod prepare;
+mod provenance;
+pub mod rocpd;
+mod sampling;
 
 pub use agents::{Agent, AgentIndex, Agents};
 pub use kinds::Domain;
 pub use prepare::prepare;
+
+use std::path::PathBuf;
+
+use crate::Source;
+
+/// The prefix that `rocprofv3 -o` gave a file whose name ends in one of `names`.
+fn run_name(source: &Source, names: impl IntoIterator<Item = impl AsRef<str>>) -> PathBuf {
+    let path = source.plain_path();
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    let prefix = names.into_iter().find_map(|name| stem.strip_suffix(name.as_ref()));
+    prefix.map_or(path.clone(), |prefix| path.with_file_name(format!("{prefix}*")))
+}

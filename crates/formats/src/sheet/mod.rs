@@ -3,6 +3,7 @@
 //! The separator, letter case, a byte order mark, title lines and empty rows make no difference.
 //! A number that a spreadsheet has spoiled is an error or a loss, never a silent wrong value.
 
+mod bare_quotes;
 mod header;
 mod row;
 
@@ -11,15 +12,16 @@ use std::io::{self, Read};
 
 use capture::{Process, Progress, Severity};
 
+use bare_quotes::{Mender, TextCell};
 pub use header::{Column, Header};
 pub use row::Row;
 
-use crate::{At, Error, Result, Source, Stream};
+use crate::{At, Error, Result, Source};
 
 pub struct Sheet<'a> {
     source: &'a Source,
     header: Header,
-    reader: csv::Reader<Stream<'a>>,
+    reader: csv::Reader<Mender<'a>>,
     record: csv::ByteRecord,
     /// One row of look-ahead tells whether a short row is the last.
     following: csv::ByteRecord,
@@ -38,6 +40,16 @@ struct LongTimestamps {
 impl<'a> Sheet<'a> {
     /// The header is the first line that has all of `required`.
     pub fn open(source: &'a Source, required: &[&str], progress: &'a dyn Progress) -> Result<Self> {
+        Self::open_with_text(source, required, &[], progress)
+    }
+
+    /// The first column of `free_text` that the file has may hold quotes that are not escaped.
+    pub fn open_with_text(
+        source: &'a Source,
+        required: &[&str],
+        free_text: &[&str],
+        progress: &'a dyn Progress,
+    ) -> Result<Self> {
         let header = Header::find(source, required).ok_or_else(|| {
             let cause = format!("no header line has the columns {}", required.join(", "));
             Error::invalid(source.path(), cause, "Give the file as its profiler wrote it.")
@@ -45,7 +57,10 @@ impl<'a> Sheet<'a> {
         let mut stream = source.stream(progress)?;
         let mut preamble = stream.by_ref().take(header.offset as u64);
         io::copy(&mut preamble, &mut io::sink()).at(source.path())?;
-        let reader = header::reader(header.separator).has_headers(true).from_reader(stream);
+        let text = header.first_of(free_text).filter(|_| header.separator == b',');
+        let cell = |Column(at)| TextCell { before: at, after: header.names().len() - at - 1 };
+        let mender = Mender::new(stream, text.map(cell));
+        let reader = header::reader(header.separator).has_headers(true).from_reader(mender);
         let mut sheet = Self {
             source,
             header,
@@ -73,7 +88,7 @@ impl<'a> Sheet<'a> {
         }
         if !self.has_following {
             let short = found && self.record.len() < self.header.names().len();
-            self.cut |= short || self.reader.get_ref().was_cut();
+            self.cut |= short || self.reader.get_ref().stream.get_ref().was_cut();
         }
         Ok((found && !self.cut).then_some(Row { sheet: self }))
     }

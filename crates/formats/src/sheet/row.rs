@@ -22,6 +22,10 @@ impl<'a> Row<'a> {
         self.sheet.header.title_lines + self.sheet.record.position().map_or(0, csv::Position::line)
     }
 
+    pub fn is_last(&self) -> bool {
+        !self.sheet.has_following
+    }
+
     pub fn cell_count(&self) -> usize {
         self.sheet.record.len()
     }

@@ -1,0 +1,113 @@
+//! rocprofv3's CSV sets: a file for each domain, all with one prefix. Files are told apart by their
+//! headers, and columns are found by name, since both have changed between versions.
+
+mod agent_labels;
+mod columns;
+mod read;
+mod tables;
+
+use std::path::PathBuf;
+
+use capture::Capture;
+
+use crate::sheet::Header;
+use crate::{FileFormat, Options, Result, Source};
+
+pub struct Csv;
+
+impl FileFormat for Csv {
+    fn name(&self) -> &'static str {
+        "rocprofv3 CSV"
+    }
+
+    fn recognises(&self, source: &Source) -> bool {
+        Content::of(source).is_some()
+    }
+
+    fn run_name(&self, source: &Source) -> PathBuf {
+        let stems = ["kernel", "memory_copy", "memory_set", "memory_allocation", "scratch_memory"];
+        let apis = ["hip", "hsa", "marker", "rccl", "rocdecode", "rocjpeg"];
+        let domains =
+            stems.map(String::from).into_iter().chain(apis.map(|api| format!("{api}_api")));
+        let others = [
+            "agent_info",
+            "counter_collection",
+            "counter_collection_trace",
+            "regions_trace",
+            "pc_sampling_host_trap",
+            "pc_sampling_stochastic",
+            "domain_stats",
+            "losses",
+        ];
+        let files =
+            domains.flat_map(|domain| [format!("{domain}_trace"), format!("{domain}_stats")]);
+        super::run_name(source, files.chain(others.map(String::from)))
+    }
+
+    fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
+        read::set(sources, options)
+    }
+}
+
+/// In the order of reading: agents explain the other files, and calls and counters name the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Content {
+    Agents,
+    Calls,
+    Kernels,
+    Counters,
+    Copies,
+    Memsets,
+    Allocations,
+    Scratch,
+    PcSamples,
+    Losses,
+    Statistics,
+    ConsoleText,
+}
+
+impl Content {
+    fn of(source: &Source) -> Option<Self> {
+        use Content::*;
+        let sheets = [
+            Counters,
+            Kernels,
+            Calls,
+            Agents,
+            Copies,
+            Memsets,
+            Allocations,
+            Scratch,
+            PcSamples,
+            Losses,
+            Statistics,
+        ];
+        let first_byte = source.head().trim_ascii_start().first();
+        if matches!(first_byte, Some(b'{' | b'[')) || source.head().starts_with(b"SQLite") {
+            return None;
+        }
+        let sheet = sheets.into_iter().find(|kind| Header::find(source, kind.required()).is_some());
+        let has = |words: &[&str]| words.iter().all(|word| source.head_contains(word));
+        let printed = || {
+            has(&["ROCPROFV3 ", "SUMMARY:"]) || has(&["GPU", "Name", "Dimensions", "DIMENSION_"])
+        };
+        sheet.or_else(|| printed().then_some(ConsoleText))
+    }
+
+    /// The columns that every version has, and no other file.
+    fn required(self) -> &'static [&'static str] {
+        match self {
+            Self::Agents => &["Node_Id", "Agent_Type"],
+            Self::Calls => &["Domain", "Function", "Start_Timestamp", "End_Timestamp"],
+            Self::Kernels => &["Agent_Id", "Kernel_Name", "Start_Timestamp", "End_Timestamp"],
+            Self::Counters => &["Dispatch_Id", "Kernel_Name", "Counter_Name", "Counter_Value"],
+            Self::Copies => &["Direction", "Source_Agent_Id", "Start_Timestamp", "End_Timestamp"],
+            Self::Memsets => &["Agent_Id", "Set_Size", "Start_Timestamp", "End_Timestamp"],
+            Self::Allocations => &["Operation", "Address", "Start_Timestamp", "End_Timestamp"],
+            Self::Scratch => &["Operation", "Alloc_Flags", "Start_Timestamp", "End_Timestamp"],
+            Self::PcSamples => &["Sample_Timestamp", "Dispatch_Id", "Instruction"],
+            Self::Losses => &["Loss_Cause", "Severity", "Message"],
+            Self::Statistics | Self::ConsoleText => &["Name", "Calls", "TotalDurationNs", "StdDev"],
+        }
+    }
+}

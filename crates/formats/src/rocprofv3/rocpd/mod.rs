@@ -1,0 +1,52 @@
+//! rocpd, the SQLite database of `rocprofv3` and rocprofiler-systems, at schema version 3.
+//!
+//! Each process has a set of tables whose names end in its guid. Views without that ending join the
+//! sets, so a merged database is just one with several.
+
+mod read;
+
+use std::path::PathBuf;
+
+use capture::Capture;
+use rusqlite::Connection;
+
+use crate::{At, Database, Error, FileFormat, Options, Result, Source};
+
+pub struct Rocpd;
+
+impl FileFormat for Rocpd {
+    fn name(&self) -> &'static str {
+        "rocpd"
+    }
+
+    fn recognises(&self, source: &Source) -> bool {
+        ["rocpd_info_", "rocpd_metadata_"].iter().any(|name| Database::declares(source, name))
+    }
+
+    fn run_name(&self, source: &Source) -> PathBuf {
+        super::run_name(source, ["results"])
+    }
+
+    fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
+        let mut capture = Capture::default();
+        for source in sources {
+            let database = Database::open(source, options.progress)?;
+            let before = capture.processes.len();
+            for suffix in suffixes(&database).at(source.path())? {
+                capture.processes.extend(read::processes(&database, &suffix, source)?);
+            }
+            if capture.processes.len() == before {
+                let fix = "Check that the run which wrote it finished.";
+                return Err(Error::no_records(source.path(), "it holds no records", fix));
+            }
+        }
+        Ok(capture)
+    }
+}
+
+/// The ending of each set of tables. Those that SQL would need quoted are not rocpd's.
+fn suffixes(database: &Connection) -> rusqlite::Result<Vec<String>> {
+    let sql = "SELECT substr(name, length('rocpd_info_process') + 1) FROM sqlite_master
+        WHERE type = 'table' AND name GLOB 'rocpd_info_process*' AND name NOT GLOB '*[^0-9A-Za-z_]*'";
+    database.prepare(sql)?.query_map([], |row| row.get(0))?.collect()
+}
