@@ -14,16 +14,23 @@
 //! assert_eq!(process.kernel_name(&kernel), "gemm");
 //! ```
 
+mod error;
+mod from_journal;
 mod process;
 mod progress;
+mod references;
 pub mod sql;
+pub mod storage;
 mod strings;
 mod time_range;
 
+pub use error::Error;
+pub use from_journal::read_journal;
 pub use journal::demangle;
 pub use journal::rows::*;
-pub use journal::{Column, ColumnKind, Field, Row, Table, Text};
-pub use process::{Capture, Exit, Process, ProcessInfo};
+pub use journal::{Column, ColumnKind, Exit, Field, ProcessInfo, Row, Table, Text};
+pub use process::{Capture, Process};
 pub use progress::{NoProgress, Progress};
+pub use storage::{is_capture, read};
 pub use strings::Strings;
 pub use time_range::{TimeRange, Timed};

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use journal::ProcessInfo;
 use journal::rows::{Device, Kernel, Launch, Loss, Property, Severity, Tables, Vendor};
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use crate::{Strings, TimeRange};
 
@@ -18,38 +18,16 @@ impl Capture {
         self.processes.iter().all(Process::is_complete)
     }
 
+    pub fn sort_processes(&mut self) {
+        self.processes.sort_by_key(|Process { info, .. }| {
+            (info.pass, info.rank, info.start_ns, info.host.clone(), info.pid)
+        });
+    }
+
     /// From the first record to the last; `None` without any.
     pub fn time_range(&self) -> Option<TimeRange> {
         self.processes.iter().filter_map(Process::time_range).reduce(TimeRange::hull)
     }
-}
-
-/// How a process ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ProcessInfo {
-    /// 0 if the source does not say.
-    pub pid: u32,
-    pub parent_pid: Option<u32>,
-    /// Empty if the source does not say.
-    pub host: String,
-    pub command: Vec<String>,
-    pub rank: Option<u32>,
-    pub world_size: Option<u32>,
-    /// Which run of the program this is, from 1, when it ran once for each group of counters.
-    pub pass: Option<u32>,
-    pub start_ns: Option<u64>,
-    pub end_ns: Option<u64>,
-    pub exit: Option<Exit>,
-    /// What wrote the records, such as `warpwave 0.1.0` or `kineto`.
-    pub source: String,
 }
 
 /// Readers keep these invariants, so that analyses may index without checking: every
@@ -135,6 +113,10 @@ impl Process {
             Some(loss) => loss.count = loss.count.zip(count).map(|(a, b)| a.saturating_add(b)),
             None => losses.push(Loss { cause, severity, count, message }),
         }
+    }
+
+    pub fn row_count(&self) -> u64 {
+        self.tables.all().iter().map(|(_, table)| table.row_count() as u64).sum()
     }
 
     pub fn is_complete(&self) -> bool {

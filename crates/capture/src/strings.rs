@@ -3,7 +3,7 @@
 use std::ops::Index;
 
 use indexmap::IndexSet;
-use journal::Text;
+use journal::{ColumnKind, Field, Table, Text};
 use rustc_hash::FxBuildHasher;
 
 /// Indexing with a [`Text`] from another process panics or gives the wrong string.
@@ -24,6 +24,24 @@ impl Strings {
     /// Invalid UTF-8 becomes U+FFFD.
     pub fn intern_bytes(&mut self, bytes: &[u8]) -> Text {
         self.intern(&String::from_utf8_lossy(bytes))
+    }
+
+    /// Interns `strings`, and rewrites the texts in `tables`, which index them, to match. A text
+    /// that points outside `strings` becomes empty.
+    pub fn adopt<'s, 't>(
+        &mut self,
+        strings: impl IntoIterator<Item = &'s str>,
+        tables: impl IntoIterator<Item = &'t mut dyn Table>,
+    ) {
+        let texts: Vec<Text> = strings.into_iter().map(|string| self.intern(string)).collect();
+        for table in tables {
+            let columns = table.columns().iter().enumerate();
+            for (column, _) in columns.filter(|(_, column)| column.kind == ColumnKind::Text) {
+                table.map_column(column, &mut |index| {
+                    texts.get(index as usize).copied().unwrap_or_default().to_bits()
+                });
+            }
+        }
     }
 
     pub fn find(&self, string: &str) -> Option<Text> {

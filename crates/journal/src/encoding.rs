@@ -3,6 +3,15 @@
 use crate::Row;
 
 #[inline]
+pub(crate) fn put_integer(bytes: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        bytes.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    bytes.push(value as u8);
+}
+
+#[inline]
 pub(crate) fn take_integer(bytes: &mut &[u8]) -> Option<u64> {
     let mut value = 0;
     for (position, &byte) in bytes.iter().take(10).enumerate() {
@@ -13,6 +22,19 @@ pub(crate) fn take_integer(bytes: &mut &[u8]) -> Option<u64> {
         }
     }
     None
+}
+
+#[inline]
+pub(crate) fn encode_row<R: Row>(bytes: &mut Vec<u8>, row: &R) {
+    let mut columns = R::COLUMNS.iter();
+    row.for_each_field(|bits| {
+        if columns.next().is_some_and(|column| column.optional) {
+            bytes.push(bits.is_some().into());
+        }
+        if let Some(bits) = bits {
+            put_integer(bytes, bits);
+        }
+    });
 }
 
 /// Fields past the end of `bytes` keep their defaults: an older release wrote the row.

@@ -1,13 +1,49 @@
 //! Record layouts, and the crash-safe file that carries them out of a profiled program.
+//!
+//! Nothing here relies on the writer ending cleanly: a block counts once it is in the file whole,
+//! and a reader keeps every block before a torn or damaged one.
+//!
+//! ```
+//! use warpwave_journal::{Header, Writer, read, rows::Marker};
+//!
+//! let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("journal");
+//! let writer = Writer::create(&path, &Header::default())?;
+//! let name = writer.batch().text(b"solve");
+//! writer.batch().push(&Marker { name, ..Marker::default() });
+//! writer.commit();
+//!
+//! let contents = read(&path, Default::default(), &|_| {})?;
+//! assert_eq!(contents.strings[contents.tables.markers[0].name.index()], "solve");
+//! assert_eq!(contents.end_ns, None);
+//! # Ok::<(), std::io::Error>(())
+//! ```
 
+mod batch;
+pub mod clock;
+pub mod control;
 mod counter_settings;
 mod demangle;
 mod encoding;
 mod field;
+mod folder;
+pub mod job;
+mod layout;
+mod process_info;
+mod reader;
 mod row;
 pub mod rows;
+pub mod settings;
+mod writer;
 
+pub use batch::Batch;
 pub use counter_settings::{CounterPlan, CounterSettings, DispatchFilter, Schedule};
 pub use demangle::demangle;
 pub use field::{ColumnKind, Field, Text};
+pub use folder::{create_process_folder, folder_prefix};
+pub use layout::{FILE_NAME, Header, VERSION};
+pub use process_info::{Exit, ProcessInfo};
+pub use reader::{Contents, Span, read, read_header};
 pub use row::{Column, Row, Table};
+pub use settings::Settings;
+pub use writer::Writer;

@@ -31,6 +31,9 @@ pub trait Table: Send + Sync {
     /// Returns false if the bits do not fit the column.
     fn set_bits(&mut self, row: usize, column: usize, bits: u64) -> bool;
 
+    /// Replaces each present value of a column for which `replace` gives another.
+    fn map_column(&mut self, column: usize, replace: &mut dyn FnMut(u64) -> Option<u64>);
+
     /// Cuts the table, or pads it with default rows.
     fn set_row_count(&mut self, rows: usize);
 
@@ -57,6 +60,14 @@ impl<R: Row> Table for Vec<R> {
 
     fn set_bits(&mut self, row: usize, column: usize, bits: u64) -> bool {
         self[row].set(column, bits)
+    }
+
+    fn map_column(&mut self, column: usize, replace: &mut dyn FnMut(u64) -> Option<u64>) {
+        for row in self {
+            if let Some(bits) = row.get(column).and_then(&mut *replace) {
+                row.set(column, bits);
+            }
+        }
     }
 
     fn set_row_count(&mut self, rows: usize) {

@@ -18,6 +18,9 @@ pub use pc_samples::*;
 
 use crate::{Row, Table};
 
+/// In a journal, the `end_ns` of a marker range or a window that has not ended yet.
+pub const OPEN_END: u64 = 0;
+
 /// A row type that has a table in [`Tables`].
 pub trait Record: Row {
     /// Identifies the table in a journal. Tags are never reused.

@@ -1,0 +1,31 @@
+//! Who a process is.
+
+use serde::{Deserialize, Serialize};
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProcessInfo {
+    /// 0 if the source does not say.
+    pub pid: u32,
+    pub parent_pid: Option<u32>,
+    /// Empty if the source does not say.
+    pub host: String,
+    pub command: Vec<String>,
+    pub rank: Option<u32>,
+    pub world_size: Option<u32>,
+    /// Which run of the program this is, from 1, when it ran once for each group of counters.
+    pub pass: Option<u32>,
+    pub start_ns: Option<u64>,
+    pub end_ns: Option<u64>,
+    pub exit: Option<Exit>,
+    /// What wrote the records, such as `warpwave 0.1.0` or `kineto`.
+    pub source: String,
+}
