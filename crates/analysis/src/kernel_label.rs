@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 const LABEL_WIDTH: usize = 42;
 const TAG_WIDTH: u32 = 4;
+const SHORTEST_ARGUMENT: usize = 12;
 
 /// Template arguments that say nothing about what a kernel computes.
 const FILLER: &[&str] = &[
@@ -80,9 +81,14 @@ fn is_telling(word: &str) -> bool {
 }
 
 fn with_argument(function: &str, argument: &str, room: usize) -> String {
-    let room = room - "<>".len();
-    let function = cut(function, room.saturating_sub(argument.chars().count()).max(room / 3));
-    format!("{function}<{}>", cut(argument, room - function.chars().count()))
+    // PyTorch's loops over tensors have long names, and only their argument says what they do.
+    let is_long_loop =
+        function.contains("elementwise") && function.len() + argument.len() + 2 > room;
+    let function = if is_long_loop { "elementwise" } else { function };
+    match room.saturating_sub(function.chars().count() + "<>".len()) {
+        left if left < argument.len().min(SHORTEST_ARGUMENT) => cut(function, room),
+        left => format!("{function}<{}>", cut(argument, left)),
+    }
 }
 
 fn cut(text: &str, room: usize) -> String {

@@ -1,10 +1,20 @@
 //! Questions asked of a capture, answered as typed tables.
 
+mod durations;
+pub mod findings;
 pub mod hotspots;
+pub mod intervals;
+mod kernel_filter;
 mod kernel_label;
 pub mod operators;
+mod process_label;
+pub mod summary;
 mod table;
+mod timeline;
 pub mod units;
 
+pub use durations::Durations;
+pub use kernel_filter::{KernelFilter, NoSuchKernel};
 pub use kernel_label::{kernel_label, kernel_tag};
+pub use process_label::process_label;
 pub use table::{Audience, Cell, Column, Kind, Table};

@@ -101,7 +101,8 @@ macro_rules! cell_from {
 }
 
 cell_from!(u16, u32, u64, usize, i32, i64 => |integer| Self::Integer(integer as i128));
-cell_from!(&str, &String, String => |text| Self::Text(text.into()));
+cell_from!(&str, &String => |text| Self::Text(text.to_owned()));
+cell_from!(String => |text| Self::Text(text));
 cell_from!(bool => |flag| Self::Flag(flag));
 cell_from!(f64 => |real| if real.is_finite() { Self::Real(real) } else { Self::Missing });
 

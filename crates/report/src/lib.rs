@@ -4,10 +4,12 @@ mod annotated_source;
 mod data;
 mod operator_tree;
 mod shown;
+mod summary;
 mod terminal;
 
 pub use annotated_source::{annotated_assembly, annotated_source};
 pub use data::{RowWriter, json_rows};
 pub use operator_tree::operator_tree;
 pub use shown::{printable, shown};
+pub use summary::{Layout, summary_json, summary_text};
 pub use terminal::{paragraph, terminal_table};

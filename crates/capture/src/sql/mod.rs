@@ -93,11 +93,6 @@ fn add_processes(connection: &Connection, capture: &Capture) -> rusqlite::Result
         connection.prepare("insert into processes values (?,?,?,?,?,?,?,?,?,?,?,?,?,?)")?;
     for (position, process) in capture.processes.iter().enumerate() {
         let info = &process.info;
-        let (code, signal) = match info.exit {
-            Some(Exit::Code(code)) => (Some(code), None),
-            Some(Exit::Signal(signal)) => (None, Some(signal)),
-            None => (None, None),
-        };
         let [start, end] = [info.start_ns, info.end_ns].map(|time| time.map(u64::cast_signed));
         insert.execute(params![
             position,
@@ -110,8 +105,8 @@ fn add_processes(connection: &Connection, capture: &Capture) -> rusqlite::Result
             info.pass,
             start,
             end,
-            code,
-            signal,
+            info.exit.and_then(Exit::code),
+            info.exit.and_then(Exit::signal),
             process.is_complete(),
             info.source,
         ])?;

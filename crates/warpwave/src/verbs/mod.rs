@@ -3,11 +3,14 @@
 mod hotspots;
 mod operators;
 mod query;
+pub mod report;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
+    /// Say where the time went, and what to do about it
+    Report(report::Report),
     /// Show GPU time by the operator and source line that launched it
     Operators(operators::Operators),
     /// Show the lines and instructions where kernels stall, from PC samples
@@ -19,6 +22,7 @@ pub enum Verb {
 impl Verb {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Report(verb) => verb.run(),
             Self::Operators(verb) => verb.run(),
             Self::Hotspots(verb) => verb.run(),
             Self::Query(verb) => verb.run(),

@@ -1,0 +1,52 @@
+//! Which streams the host and other streams waited for, where the source says.
+
+use capture::{Process, WaitKind};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Work;
+
+#[derive(Default)]
+pub struct Dependencies {
+    /// By the correlation id of a synchronising call.
+    awaited_streams: FxHashMap<u64, u64>,
+    /// A stream, and one on whose event it waited.
+    stream_pairs: FxHashSet<(u64, u64)>,
+}
+
+impl Dependencies {
+    pub fn new(process: &Process) -> Self {
+        let mut waits: Vec<_> = process.tables.waits.iter().collect();
+        waits.sort_by_key(|wait| wait.start_ns);
+        let mut recorded_on = FxHashMap::default();
+        let mut dependencies = Self::default();
+        for wait in waits {
+            let event_stream = wait.event_id.and_then(|event| recorded_on.get(&event).copied());
+            let on_host = |stream| (wait.correlation_id, stream);
+            match wait.kind {
+                WaitKind::EventRecord => recorded_on.extend(wait.event_id.zip(wait.stream)),
+                WaitKind::StreamOnEvent => {
+                    dependencies.stream_pairs.extend(wait.stream.zip(event_stream))
+                }
+                WaitKind::Event => dependencies.awaited_streams.extend(event_stream.map(on_host)),
+                WaitKind::Stream => dependencies.awaited_streams.extend(wait.stream.map(on_host)),
+                WaitKind::Device => {}
+            }
+        }
+        dependencies
+    }
+
+    /// Whether the synchronising call with this id can have waited for `work`.
+    pub fn call_covers(&self, correlation_id: u64, work: &Work) -> bool {
+        let awaited = self.awaited_streams.get(&correlation_id);
+        awaited.zip(work.stream).is_none_or(|(&awaited, stream)| awaited == stream)
+    }
+
+    /// Whether a stream or an event is known to order `later` after `earlier`.
+    pub fn orders(&self, earlier: &Work, later: &Work) -> bool {
+        later.shares_stream_with(earlier)
+            || later
+                .stream
+                .zip(earlier.stream)
+                .is_some_and(|pair| self.stream_pairs.contains(&pair))
+    }
+}

@@ -1,0 +1,59 @@
+//! `warpwave report`: where the time went, and what to do about it.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use analysis::summary::Summary;
+use analysis::{KernelFilter, Table};
+use capture::Capture;
+use report::Layout;
+
+use crate::input::Inputs;
+use crate::output::{Format, Output, print_text, screen_width};
+
+#[derive(clap::Args)]
+pub struct Report {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// Show only these kernels, with their full names; give a name, a label or a part of a name
+    #[arg(short, long = "kernel", value_name = "KERNEL", num_args = 1..)]
+    kernels: Vec<String>,
+    /// How many findings, and rows of each table, the terminal shows; 0 for all
+    #[arg(long, value_name = "N", default_value_t = 10)]
+    rows: usize,
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Report {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let capture = self.inputs.open()?;
+        let filter = KernelFilter::new(&capture, &self.kernels)?;
+        let summary = Summary::new(&capture, &filter);
+        match self.output.format {
+            Format::Table => {
+                let rows = if self.rows == 0 { usize::MAX } else { self.rows };
+                let layout = Layout {
+                    width: screen_width(),
+                    rows,
+                    findings: rows,
+                    kernel_details: !filter.keeps_all(),
+                };
+                print_text(&report::summary_text(&summary, layout))?;
+            }
+            Format::Csv => self
+                .output
+                .print(&Table { notes: summary.caveats.clone(), ..summary.kernel_table() })?,
+            Format::Json => print_text(&format!("{:#}\n", report::summary_json(&summary)))?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+/// Prints a short report to standard error, since standard output belongs to the profiled program.
+pub fn print_summary(capture: &Capture) {
+    let summary = Summary::new(capture, &KernelFilter::default());
+    let layout = Layout { width: screen_width(), rows: 5, findings: 3, kernel_details: false };
+    // With standard error closed there is nobody to tell.
+    let _ = std::io::stderr().write_all(report::summary_text(&summary, layout).as_bytes());
+}
