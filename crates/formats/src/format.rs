@@ -12,6 +12,11 @@ pub(crate) const FILE_FORMATS: &[&dyn FileFormat] = &[
     &crate::rocprofv3::json::Json,
     &crate::rocprofv3::rocpd::Rocpd,
     &crate::rocprofv3::csv::Csv,
+    &crate::kineto::Kineto,
+    &crate::nsight_systems::NsightSystems,
+    &crate::rpd::Rpd,
+    &crate::legacy_rocprof::LegacyCsv,
+    &crate::legacy_rocprof::LegacyDatabase,
 ];
 
 #[rustfmt::skip]

@@ -12,17 +12,25 @@
 //! # Ok::<(), warpwave_formats::Error>(())
 //! ```
 
+mod clock;
 mod database;
 mod error;
 mod format;
+mod import;
 mod input;
+mod json_stream;
+mod kineto;
+mod legacy_rocprof;
+mod nsight_systems;
 mod output;
 pub mod rocprofv3;
+mod rpd;
 pub mod sheet;
 mod source;
 mod unknown;
 mod window;
 
+pub use clock::shift_clock;
 pub use database::Database;
 pub use error::{At, Error, ErrorKind, Result};
 pub use format::{FileFormat, FolderFormat, Options};

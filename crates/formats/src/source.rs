@@ -3,9 +3,11 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use capture::{NoProgress, Process, Progress, Severity};
 use flate2::read::MultiGzDecoder;
+use tempfile::NamedTempFile;
 
 use crate::{At, Error, Result};
 
@@ -13,11 +15,13 @@ use crate::{At, Error, Result};
 const HEAD_BYTES: u64 = 256 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
+#[derive(Clone)]
 pub struct Source {
     path: PathBuf,
     stored_bytes: u64,
     compressed: bool,
     head: Vec<u8>,
+    unpacked: Arc<OnceLock<NamedTempFile>>,
 }
 
 impl Source {
@@ -30,7 +34,13 @@ impl Source {
         let mut magic = Vec::new();
         File::open(path).and_then(|file| file.take(2).read_to_end(&mut magic)).at(path)?;
         let (stored_bytes, compressed) = (metadata.len(), magic == GZIP_MAGIC);
-        let source = Self { path: path.into(), stored_bytes, compressed, head: Vec::new() };
+        let source = Self {
+            path: path.into(),
+            stored_bytes,
+            compressed,
+            head: Vec::new(),
+            unpacked: Arc::default(),
+        };
         let mut head = Vec::new();
         source.stream(&NoProgress)?.take(HEAD_BYTES).read_to_end(&mut head).at(path)?;
         Ok(Self { head, ..source })
@@ -61,6 +71,11 @@ impl Source {
         &self.head
     }
 
+    /// [`Source::head`] without a byte order mark.
+    pub fn text_head(&self) -> &[u8] {
+        self.head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&self.head)
+    }
+
     pub fn head_contains(&self, text: &str) -> bool {
         memchr::memmem::find(&self.head, text.as_bytes()).is_some()
     }
@@ -75,6 +90,19 @@ impl Source {
             Box::new(counted)
         };
         Ok(Stream { content, cut: false })
+    }
+
+    /// A file with the content, for a library that seeks. It lasts as long as this source.
+    pub fn unpacked(&self, progress: &dyn Progress) -> Result<&Path> {
+        if !self.compressed {
+            return Ok(&self.path);
+        }
+        if let Some(file) = self.unpacked.get() {
+            return Ok(file.path());
+        }
+        let mut file = NamedTempFile::new().at(&std::env::temp_dir())?;
+        io::copy(&mut self.stream(progress)?, &mut file).at(&self.path)?;
+        Ok(self.unpacked.get_or_init(|| file).path())
     }
 
     /// Records that the file ends in the middle, which makes the capture incomplete.

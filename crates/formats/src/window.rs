@@ -23,6 +23,7 @@ pub fn crop(capture: &mut Capture, window: TimeRange) {
         keep(&mut tables.counter_samples, window);
         let kept: FxHashSet<_> = tables.kernels.iter().map(|kernel| kernel.dispatch_id).collect();
         tables.counters.retain(|counter| kept.contains(&counter.dispatch_id));
+        tables.collectives.retain(|collective| kept.contains(&collective.dispatch_id));
         tables.pc_samples.retain(|sample| match sample.timestamp_ns {
             Some(time) => (window.start_ns..=window.end_ns).contains(&time),
             None => sample.dispatch_id.is_none_or(|dispatch| kept.contains(&dispatch)),

@@ -3,7 +3,6 @@
 use crate::Source;
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const MAX_TITLE_LINES: usize = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +22,7 @@ impl Header {
     /// recognises its files.
     pub fn find(source: &Source, required: &[&str]) -> Option<Self> {
         let head = source.head();
-        let mut offset = if head.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        let mut offset = head.len() - source.text_head().len();
         let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
         let lines = head[offset..].split_inclusive(|&byte| byte == line_end);
         for (title_lines, line) in (0..).zip(lines.take(MAX_TITLE_LINES)) {

@@ -93,6 +93,20 @@ row! {
 
 const _: () = assert!(size_of::<Kernel>() == 32);
 
+row! {
+    /// What a kernel of NCCL or RCCL did, where the source says.
+    Collective {
+        dispatch_id: u32,
+        /// As the framework names it, such as `allreduce`.
+        operation: Text,
+        /// The larger of the input and the output.
+        bytes: Option<u64>,
+        /// Equal on the ranks that take part, and on no others; empty if unknown.
+        group: Text,
+        group_size: Option<u32>,
+    }
+}
+
 labels! {
     Direction {
         Unknown = "unknown",

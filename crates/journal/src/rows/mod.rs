@@ -70,6 +70,7 @@ tables! {
     23 => memsets: Memset,
     24 => allocations: Allocation,
     25 => streams: Stream,
+    30 => collectives: Collective,
 
     40 => api_calls: ApiCall,
     41 => markers: Marker,

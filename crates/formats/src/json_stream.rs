@@ -1,0 +1,142 @@
+//! Walks a JSON document that is too large to hold, handing one value at a time to serde.
+
+use std::io::Read;
+
+use capture::Progress;
+use serde::Deserialize;
+
+use crate::{At, Error, Result, Source, Stream};
+
+const READ_BYTES: usize = 1 << 20;
+const LARGEST_VALUE_BYTES: usize = 256 << 20;
+
+/// Why a value could not be taken.
+pub enum Stop {
+    /// The file ends within it.
+    Cut,
+    Malformed(serde_json::Error),
+    Failed(Error),
+}
+
+pub struct JsonStream<'a> {
+    source: &'a Source,
+    stream: Stream<'a>,
+    buffer: Vec<u8>,
+    start: usize,
+    /// Parsers see the buffer up to its last comma only, so they never meet half a number.
+    end: usize,
+    exhausted: bool,
+}
+
+impl<'a> JsonStream<'a> {
+    pub fn open(source: &'a Source, progress: &'a dyn Progress) -> Result<Self> {
+        let stream = source.stream(progress)?;
+        let mut json =
+            Self { source, stream, buffer: Vec::new(), start: 0, end: 0, exhausted: false };
+        json.refill()?;
+        json.start = (source.head().len() - source.text_head().len()).min(json.end);
+        Ok(json)
+    }
+
+    /// The next byte that is not white space or a separator; `None` at the end of the file.
+    pub fn peek(&mut self) -> Result<Option<u8>> {
+        loop {
+            let is_gap = |byte: &u8| byte.is_ascii_whitespace() || b",:".contains(byte);
+            self.start += self.visible().iter().take_while(|byte| is_gap(byte)).count();
+            if !self.visible().is_empty() || !self.refill()? {
+                return Ok(self.visible().first().copied());
+            }
+        }
+    }
+
+    /// Steps over the next byte if it is `bracket`.
+    pub fn eat(&mut self, bracket: u8) -> Result<bool> {
+        let found = self.peek()? == Some(bracket);
+        self.start += usize::from(found);
+        Ok(found)
+    }
+
+    /// Calls `parse` on text that starts with the next value, again with more text for as long as
+    /// it runs out. `parse` returns how many bytes it used.
+    pub fn take(
+        &mut self,
+        mut parse: impl FnMut(&[u8]) -> serde_json::Result<usize>,
+    ) -> std::result::Result<(), Stop> {
+        loop {
+            match parse(self.visible()) {
+                Ok(used) => {
+                    self.start += used;
+                    return Ok(());
+                }
+                Err(error) if !error.is_eof() => return Err(Stop::Malformed(error)),
+                Err(_) if self.refill().map_err(Stop::Failed)? => {}
+                Err(_) => return Err(Stop::Cut),
+            }
+        }
+    }
+
+    pub fn value<T: for<'de> Deserialize<'de> + Default>(
+        &mut self,
+    ) -> std::result::Result<T, Stop> {
+        let mut taken = T::default();
+        self.peek().map_err(Stop::Failed)?;
+        self.take(|text| {
+            let (value, used) = first_value(text)?;
+            taken = value;
+            Ok(used)
+        })?;
+        Ok(taken)
+    }
+
+    /// After malformed text, moves to the next `{` whose first key is one of `keys`. Returns false
+    /// if there is none.
+    pub fn seek_object(&mut self, keys: &[&str]) -> Result<bool> {
+        self.start = (self.start + 1).min(self.end);
+        loop {
+            let text = self.visible();
+            let opens = |&at: &usize| {
+                let inside = text[at + 1..].trim_ascii_start();
+                keys.iter().any(|key| inside.starts_with(key.as_bytes()))
+            };
+            let found = memchr::memchr_iter(b'{', text).find(opens);
+            self.start += found.unwrap_or(text.len());
+            if found.is_some() || !self.refill()? {
+                return Ok(found.is_some());
+            }
+        }
+    }
+
+    fn visible(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    /// Returns false if there is nothing more to see.
+    fn refill(&mut self) -> Result<bool> {
+        if self.exhausted {
+            return Ok(false);
+        }
+        self.buffer.drain(..self.start);
+        if self.buffer.len() >= LARGEST_VALUE_BYTES {
+            return Err(Error::damaged(self.source.path(), "one JSON value is over 256 MiB long"));
+        }
+        // Doubling keeps the time linear however often a long value is tried again.
+        let wanted = READ_BYTES.max(self.buffer.len());
+        self.buffer.reserve(wanted);
+        let mut more = self.stream.by_ref().take(wanted as u64);
+        self.exhausted = more.read_to_end(&mut self.buffer).at(self.source.path())? < wanted;
+        self.start = 0;
+        self.end = match self.exhausted {
+            true => self.buffer.len(),
+            false => memchr::memrchr(b',', &self.buffer).map_or(0, |comma| comma + 1),
+        };
+        Ok(true)
+    }
+}
+
+/// The value that `text` starts with, and its length.
+pub fn first_value<'a, T: Deserialize<'a>>(text: &'a [u8]) -> serde_json::Result<(T, usize)> {
+    let mut values = serde_json::Deserializer::from_slice(text).into_iter();
+    // With no value at all, parsing again gives the error for running out of text.
+    let value = values.next().unwrap_or_else(|| serde_json::from_slice(text))?;
+    Ok((value, values.byte_offset()))
+}

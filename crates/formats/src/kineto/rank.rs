@@ -1,0 +1,176 @@
+//! The events of one process, sorted into tables as they come.
+
+use std::collections::BTreeMap;
+
+use capture::{
+    Allocation, AllocationAction, Api, ApiCall, Marker, MarkerKind, Memory, Process, Thread,
+    TimeRange, Wait, WaitKind,
+};
+
+use super::device_work::DeviceWork;
+use super::event::Event;
+use super::header::Header;
+use super::operator_tree::OperatorTree;
+use super::range_profiler::RangeProfiler;
+use crate::import::{note_skipped, time_event_records};
+use crate::shift_clock;
+
+#[derive(Default)]
+pub struct Rank {
+    process: Process,
+    device_work: DeviceWork,
+    operators: OperatorTree,
+    range_profiler: RangeProfiler,
+    thread_names: Vec<(Option<u32>, Thread)>,
+    calls_hip: bool,
+    skipped: BTreeMap<String, u64>,
+}
+
+impl Rank {
+    /// `None` if the event is of a known kind but makes no sense. `text` is its JSON.
+    pub fn add(&mut self, event: &Event, text: &[u8]) -> Option<()> {
+        match (&*event.ph.0, &*event.cat.0) {
+            // These repeat what other events say.
+            (b"X", b"gpu_user_annotation" | b"Trace") => {}
+            (b"X", _) => self.add_span(event, text)?,
+            (b"i", _) if *event.name.0 == *b"[memory]" => self.add_allocation(event)?,
+            (b"M", _) => self.add_metadata(event),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// The categories in capitals are those of PyTorch before 1.12.
+    fn add_span(&mut self, event: &Event, text: &[u8]) -> Option<()> {
+        let (process, time) = (&mut self.process, event.time_range());
+        match &*event.cat.0 {
+            b"kernel" | b"Kernel" => self.device_work.add_kernel(process, event, time?),
+            b"gpu_memcpy" | b"Memcpy" => DeviceWork::add_copy(process, event, time?),
+            b"gpu_memset" | b"Memset" => DeviceWork::add_memset(process, event, time?),
+            b"cuda_profiler_range" => self.range_profiler.add(process, event, text)?,
+            b"cuda_sync" => self.add_wait(event, time?),
+            b"cuda_runtime" | b"Runtime" => self.add_call(event, Api::Runtime, time?),
+            b"cuda_driver" => self.add_call(event, Api::Driver, time?),
+            b"user_annotation" => self.add_annotation(event, time?),
+            b"cpu_op" | b"Operator" | b"python_function" => self.add_frame(event, time?),
+            _ => *self.skipped.entry(event.cat.text().into()).or_default() += 1,
+        }
+        Some(())
+    }
+
+    fn add_call(&mut self, event: &Event, api: Api, time: TimeRange) {
+        if event.name.0.starts_with(b"hip") {
+            self.calls_hip = true;
+            self.device_work.remember_hip_call(event);
+        }
+        self.learn_pid(event);
+        self.process.tables.api_calls.push(ApiCall {
+            name: self.process.strings.intern(&event.name.text()),
+            api,
+            start_ns: time.start_ns,
+            end_ns: time.end_ns,
+            thread_id: event.thread_id(),
+            correlation_id: event.correlation_id(),
+            ..ApiCall::default()
+        });
+    }
+
+    fn add_annotation(&mut self, event: &Event, time: TimeRange) {
+        self.process.tables.markers.push(Marker {
+            name: self.process.strings.intern(&event.name.text()),
+            kind: MarkerKind::ThreadRange,
+            start_ns: time.start_ns,
+            end_ns: time.end_ns,
+            thread_id: event.thread_id(),
+            ..Marker::default()
+        });
+        self.add_frame(event, time);
+    }
+
+    fn add_frame(&mut self, event: &Event, time: TimeRange) {
+        self.learn_pid(event);
+        self.operators.add(&mut self.process.strings, event, time);
+    }
+
+    fn add_wait(&mut self, event: &Event, time: TimeRange) {
+        let kind = match &*event.name.0 {
+            b"Context Sync" => WaitKind::Device,
+            b"Stream Sync" => WaitKind::Stream,
+            b"Event Sync" => WaitKind::Event,
+            b"Stream Wait Event" => WaitKind::StreamOnEvent,
+            _ => return *self.skipped.entry(event.name.text().into()).or_default() += 1,
+        };
+        // The call that recorded the event stands for it, since events are recorded again and again.
+        let wait = Wait {
+            kind,
+            start_ns: time.start_ns,
+            end_ns: time.end_ns,
+            correlation_id: event.correlation_id(),
+            device: event.device(),
+            stream: event.args.stream.number().filter(|&stream| stream != u64::from(u32::MAX)),
+            event_id: event.args.event_record.number(),
+        };
+        self.process.tables.waits.push(wait);
+        if let Some(correlation_id) = wait.event_id {
+            let (kind, stream) = (WaitKind::EventRecord, event.args.wait_on_stream.number());
+            self.process.tables.waits.push(Wait { kind, correlation_id, stream, ..wait });
+        }
+    }
+
+    /// From PyTorch's own allocator, which mostly hands out memory that it already holds.
+    fn add_allocation(&mut self, event: &Event) -> Option<()> {
+        let (time, change) = (event.time_range()?, event.args.allocated_bytes.number::<i64>()?);
+        let device = event.args.allocator_device.number();
+        self.process.tables.allocations.push(Allocation {
+            action: if change < 0 { AllocationAction::Free } else { AllocationAction::Allocate },
+            memory: if device.is_some() { Memory::Device } else { Memory::Pageable },
+            bytes: Some(change.unsigned_abs()),
+            address: event.args.address.number(),
+            start_ns: time.start_ns,
+            end_ns: time.end_ns,
+            device,
+            thread_id: Some(event.thread_id()),
+            ..Allocation::default()
+        });
+        Some(())
+    }
+
+    fn add_metadata(&mut self, event: &Event) {
+        if let (b"thread_name", Some(name)) = (&*event.name.0, event.args.name.parse::<String>()) {
+            // As in `thread 1234 (python3)`.
+            let own = name.split_once(" (").and_then(|(_, rest)| rest.strip_suffix(')'));
+            let name = self.process.strings.intern(own.unwrap_or(&name));
+            self.thread_names.push((event.pid.number(), Thread { id: event.thread_id(), name }));
+        }
+    }
+
+    fn learn_pid(&mut self, event: &Event) {
+        if self.process.info.pid == 0 {
+            self.process.info.pid = event.pid.number().unwrap_or(0);
+        }
+    }
+
+    pub fn has_records(&self) -> bool {
+        self.process.time_range().is_some()
+            || !self.operators.is_empty()
+            || !self.range_profiler.is_empty()
+    }
+
+    pub fn finish(self, rank: Option<u32>, header: &Header) -> Process {
+        let mut process = self.process;
+        self.device_work.finish(&mut process);
+        self.range_profiler.finish(&mut process);
+        self.operators.finish(&mut process);
+        time_event_records(&mut process.tables);
+        header.describe(&mut process, self.calls_hip);
+        process.info.rank = rank.or(process.info.rank);
+        let own = self.thread_names.into_iter().filter(|(pid, _)| *pid == Some(process.info.pid));
+        let threads: BTreeMap<_, _> = own.map(|(_, thread)| (thread.id, thread)).collect();
+        process.tables.threads = threads.into_values().filter(|_| process.info.pid != 0).collect();
+        for (kind, count) in self.skipped {
+            note_skipped(&mut process, &format!("events of the kind {kind:?}"), count);
+        }
+        shift_clock(&mut process, |time| time.saturating_add(header.base_ns()));
+        process
+    }
+}
