@@ -22,11 +22,14 @@ mod json_stream;
 mod kineto;
 mod legacy_rocprof;
 mod nsight_systems;
+pub mod otf2;
 mod output;
+pub mod perfetto;
 pub mod rocprofv3;
 mod rpd;
 pub mod sheet;
 mod source;
+mod timeline;
 mod unknown;
 mod window;
 

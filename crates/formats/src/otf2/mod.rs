@@ -1,0 +1,140 @@
+//! OTF2 archives, with the locations and categories of `rocprofv3`.
+
+mod archive;
+mod library;
+
+use std::collections::hash_map::Entry;
+use std::path::Path;
+
+use capture::{Api, MarkerKind, Memory, Process, TimeRange, Vendor};
+use rustc_hash::FxHashMap;
+
+use crate::rocprofv3::{Agent, AgentIndex, Agents};
+use crate::timeline::{Edge, Ordinals, Record, Timeline, process_name};
+use crate::{Error, ErrorKind, Result};
+use archive::{Archive, Outcome, Region, Side};
+use library::Functions;
+
+const FUNCTION_ROLE: u8 = 1;
+const DATA_TRANSFER_ROLE: u8 = 30;
+const ALLOCATE_ROLE: u8 = 35;
+const USER_PARADIGM: u8 = 1;
+const CUDA_PARADIGM: u8 = 5;
+const HIP_PARADIGM: u8 = 23;
+
+/// Writes `anchor`, which ends in `.otf2`, and beside it a `.def` file and a folder of the same
+/// name. `processes` are [`prepare`](crate::rocprofv3::prepare)d.
+pub fn write(processes: &[Process], anchor: &Path, index: AgentIndex) -> Result<()> {
+    let name = Path::new(anchor.file_name().unwrap_or_default());
+    let functions = Functions::load().ok_or_else(|| {
+        let fix = "Install it (Debian and Ubuntu: libopen-trace-format2-10), or add its folder to \
+                   LD_LIBRARY_PATH.";
+        Error::new(ErrorKind::Io, name, "writing OTF2 needs version 3 of the OTF2 library", fix)
+    })?;
+    let time = processes.iter().filter_map(Process::time_range).reduce(TimeRange::hull);
+    let write_all = || {
+        let mut archive = Archive::create(
+            functions,
+            anchor,
+            time.unwrap_or(TimeRange { start_ns: 0, end_ns: 0 }),
+        )?;
+        processes.iter().try_for_each(|process| add_process(&mut archive, process, index))?;
+        archive.finish()
+    };
+    write_all().map_err(|cause| {
+        let fix = "Check the free space and the folder's permissions.";
+        Error::new(ErrorKind::Io, name, format!("the OTF2 library failed: {cause}"), fix)
+    })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Place {
+    Thread,
+    Copies(Option<u32>),
+    Allocations(Option<u32>),
+    Queue(u32, u64),
+}
+
+impl Place {
+    fn of(record: Record, process: &Process) -> Option<Self> {
+        match record {
+            Record::Marker(marker) if marker.kind == MarkerKind::Mark => None,
+            Record::Allocation(allocation) if allocation.memory == Memory::Scratch => None,
+            Record::Marker(_) | Record::Operator(_) | Record::Call(_) => Some(Self::Thread),
+            Record::Copy(copy) => Some(Self::Copies(copy.destination_device)),
+            Record::Memset(memset) => Some(Self::Copies(memset.device)),
+            Record::Allocation(allocation) => Some(Self::Allocations(allocation.device)),
+            Record::Kernel(kernel) => {
+                let launch = process.launch(kernel);
+                Some(Self::Queue(launch.device, launch.queue.unwrap_or(0)))
+            }
+        }
+    }
+}
+
+fn add_process(archive: &mut Archive, process: &Process, index: AgentIndex) -> Outcome {
+    let agents = Agents::of(process);
+    let label = |agent: &Agent| format!("{} Agent-{}", agent.type_name(), agent.number(index));
+    let host = archive.node(&process_name(process), &process.info.host, None)?;
+    let own_group = archive.group(&process_name(process), host, None)?;
+    let mut groups = FxHashMap::default();
+    for agent in agents.iter() {
+        let product = agent.fact("product_name");
+        let node =
+            if agent.is_gpu() { archive.node(&label(agent), product, Some(host))? } else { host };
+        groups.insert(agent.node_id, archive.group(&label(agent), node, Some(own_group))?);
+    }
+
+    let timeline = Timeline::new(process, |record| {
+        Some((Place::of(record, process)?, record.thread_id(process)))
+    });
+    let (mut regions, mut queues) = (FxHashMap::default(), Ordinals::default());
+    for lane in timeline.lanes() {
+        let on = |device, what: &str, more: &str| {
+            let agent = agents.of_device(device);
+            (format!(", {what} {}{more}", label(agent)), Side::Accelerator, groups[&agent.node_id])
+        };
+        let (place, side, group) = match lane.track.0 {
+            Place::Thread => (String::new(), Side::Host, own_group),
+            Place::Copies(device) => on(device, "Copy to", ""),
+            Place::Allocations(device) => on(device, "Memory Operation at", ""),
+            Place::Queue(device, id) => {
+                on(Some(device), "Compute on", &format!(", Queue {}", queues.of(device, id)))
+            }
+        };
+        let further =
+            if lane.number == 0 { String::new() } else { format!(", Lane {}", lane.number) };
+        archive.location(
+            &format!("Thread {}{place}{further}", lane.track.1),
+            side,
+            group,
+            |events| {
+                lane.for_each_edge(|edge, slice| {
+                    let region = match regions.entry(slice.record.label(process)) {
+                        Entry::Occupied(known) => *known.get(),
+                        Entry::Vacant(new) => {
+                            *new.insert(add_region(events.archive, slice.record, process)?)
+                        }
+                    };
+                    match edge {
+                        Edge::Begin => events.enter(slice.start_ns, region),
+                        Edge::End => events.leave(slice.end_ns, region),
+                    }
+                })
+            },
+        )?;
+    }
+    Ok(())
+}
+
+fn add_region(archive: &mut Archive, record: Record, process: &Process) -> Outcome<Region> {
+    let runtime = if process.vendor() == Vendor::Nvidia { CUDA_PARADIGM } else { HIP_PARADIGM };
+    let (role, paradigm) = match record {
+        Record::Marker(_) | Record::Operator(_) => (FUNCTION_ROLE, USER_PARADIGM),
+        Record::Call(call) if call.api == Api::RocDecode => (FUNCTION_ROLE, USER_PARADIGM),
+        Record::Call(_) | Record::Kernel(_) => (FUNCTION_ROLE, runtime),
+        Record::Copy(_) | Record::Memset(_) => (DATA_TRANSFER_ROLE, runtime),
+        Record::Allocation(_) => (ALLOCATE_ROLE, runtime),
+    };
+    archive.region(record.name(process), record.category(), role, paradigm)
+}
