@@ -50,7 +50,21 @@ pub fn parts(path: &Path) -> Result<Vec<Part>> {
     if found.is_empty() { Err(unknown::folder(path)) } else { Ok(found) }
 }
 
+/// When the records of an input begin, if that can be told without reading them.
+pub fn first_record_ns(path: &Path) -> Option<u64> {
+    folder_format(path)?.first_record_ns(path)
+}
+
 impl Part {
+    /// Smaller parts where the format has them, such as one for each process of a capture.
+    pub fn into_pieces(self) -> Vec<Self> {
+        let pieces = folder_format(self.path()).map(|format| format.pieces(self.path()));
+        match pieces.filter(|pieces| !pieces.is_empty()) {
+            Some(pieces) => pieces.into_iter().map(|path| Self { paths: vec![path] }).collect(),
+            None => vec![self],
+        }
+    }
+
     /// The folder, or the first file.
     pub fn path(&self) -> &Path {
         self.paths.first().map_or(Path::new(""), PathBuf::as_path)

@@ -53,18 +53,28 @@ pub struct Window {
 
 impl Window {
     pub fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Capture> {
-        let bar = Bar::default();
-        let options = formats::Options { window: self.range(None)?, progress: &bar };
+        let (bar, origin_ns) = (Bar::default(), self.known_origin_ns(paths));
+        let options = formats::Options { window: self.range(origin_ns)?, progress: &bar };
         let mut capture = Capture::default();
         for path in paths {
             capture.processes.extend(formats::open(path, &options)?.processes);
         }
-        if [self.start, self.end].iter().any(|end| matches!(end, Some(Moment::SinceFirstRecord(_))))
-        {
-            let origin = capture.time_range().map(|range| range.start_ns);
-            formats::crop(&mut capture, self.range(origin)?);
+        if self.is_relative() && origin_ns.is_none() {
+            let origin_ns = capture.time_range().map(|range| range.start_ns);
+            formats::crop(&mut capture, self.range(origin_ns)?);
         }
         Ok(capture)
+    }
+
+    fn is_relative(&self) -> bool {
+        [self.start, self.end].iter().any(|end| matches!(end, Some(Moment::SinceFirstRecord(_))))
+    }
+
+    /// Knowing it beforehand saves reading what lies outside the window.
+    fn known_origin_ns(&self, paths: &[PathBuf]) -> Option<u64> {
+        let starts =
+            paths.iter().filter(|_| self.is_relative()).map(|path| formats::first_record_ns(path));
+        starts.collect::<Option<Vec<_>>>()?.into_iter().min()
     }
 
     /// Until the first record's time is known, an end that counts from it stays open.

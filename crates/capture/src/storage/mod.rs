@@ -16,7 +16,7 @@ use journal::rows::Severity;
 use rayon::prelude::*;
 
 pub use manifest::Manifest;
-pub use process_folder::{read_process, write_process};
+pub use process_folder::{first_record_ns, read_process, write_process};
 
 use crate::{Capture, Error, Process, Progress, TimeRange};
 

@@ -36,6 +36,13 @@ pub(super) fn read(
     Ok(strings)
 }
 
+/// The least `start_ns` by the file's statistics: `u64::MAX` if it has no such column.
+pub(super) fn first_start_ns(path: &Path) -> Result<u64> {
+    let file = SerializedFileReader::new(File::open(path)?)?;
+    let ranges = file.metadata().row_groups().iter().filter_map(time_range);
+    Ok(ranges.map(|range| range.start_ns).min().unwrap_or(u64::MAX))
+}
+
 fn column_position(group: &RowGroupMetaData, name: &str) -> Option<usize> {
     group.columns().iter().position(|chunk| chunk.column_descr().name() == name)
 }

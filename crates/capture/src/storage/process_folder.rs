@@ -47,6 +47,16 @@ pub fn read_process(
     }
 }
 
+/// The start of [`Process::time_range`], without reading rows; `None` for a journal.
+pub fn first_record_ns(folder: &Path) -> Option<u64> {
+    let description: Description = load_versioned(&folder.join(DESCRIPTION_FILE)).ok()?;
+    let records =
+        description.tables.keys().filter(|name| !["waits", "windows"].contains(&name.as_str()));
+    let mut starts =
+        records.map(|name| parquet_reader::first_start_ns(&table_path(folder, name)).ok());
+    starts.try_fold(u64::MAX, |least, start| Some(least.min(start?)))
+}
+
 fn read_tables(
     folder: &Path,
     window: TimeRange,
