@@ -18,6 +18,8 @@ pub enum Kind {
     Bytes,
     /// From 0 to 100.
     Percent,
+    /// A percentage that is shown with its sign.
+    Change,
 }
 
 /// Who a column is shown to.
@@ -26,7 +28,7 @@ pub enum Audience {
     Everyone,
     /// The terminal and HTML.
     People,
-    /// CSV and JSON.
+    /// CSV and JSON, and HTML if it has a heading.
     Scripts,
 }
 
@@ -45,9 +47,14 @@ impl Column {
         Self { key: key.into(), heading: heading.into(), kind, audience: Audience::Everyone }
     }
 
-    /// A column that the terminal has no room for.
+    /// A column that only CSV and JSON have.
     pub fn for_scripts(key: impl Into<String>, kind: Kind) -> Self {
-        Self { audience: Audience::Scripts, ..Self::new(key, "", kind) }
+        Self::detail(key, "", kind)
+    }
+
+    /// A column that the terminal has no room for, but HTML has.
+    pub fn detail(key: impl Into<String>, heading: impl Into<String>, kind: Kind) -> Self {
+        Self { audience: Audience::Scripts, ..Self::new(key, heading, kind) }
     }
 
     /// A column that CSV and JSON leave out.

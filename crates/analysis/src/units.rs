@@ -48,6 +48,10 @@ pub fn percent(value: f64) -> String {
     if value > 0.0 && value < 0.05 { "<0.1%".to_owned() } else { format!("{value:.1}%") }
 }
 
+pub fn change(percent: f64) -> String {
+    format!("{percent:+.1}%")
+}
+
 /// Three significant digits in the largest unit that keeps the value at 1 or more.
 fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     let (mut value, mut unit) = (value, 0);

@@ -22,6 +22,7 @@ fn measure(value: f64, kind: Kind) -> String {
         Kind::Duration => units::duration(value),
         Kind::Bytes => units::bytes(value),
         Kind::Percent => units::percent(value),
+        Kind::Change => units::change(value),
         Kind::Exact => format!("{value:?}"),
         Kind::Count if value.fract() == 0.0 && value.abs() < 1e15 => units::count(value as i64),
         _ => units::number(value),

@@ -74,7 +74,7 @@ pub fn path(process: &Process, operator_id: u32) -> String {
 }
 
 /// An operator, its parent, and so on.
-fn outwards(process: &Process, operator_id: u32) -> impl Iterator<Item = &Operator> {
+pub fn outwards(process: &Process, operator_id: u32) -> impl Iterator<Item = &Operator> {
     let ids = std::iter::successors(Some(operator_id), |&id| parent_id(process, id));
     ids.map(|id| &process.tables.operators[id as usize])
 }

@@ -14,6 +14,7 @@ use crate::timeline::{CriticalPath, Timeline};
 use crate::{KernelFilter, Table};
 pub use gpus::GpuUse;
 pub use kernels::KernelTotals;
+pub use outcome::caveats;
 
 /// Everything that `report` shows. Tables are whole, and sorted by time.
 #[derive(Clone, Debug)]

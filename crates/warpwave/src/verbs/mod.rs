@@ -1,5 +1,6 @@
 //! The native verbs, one module each.
 
+mod diff;
 mod hotspots;
 mod operators;
 mod query;
@@ -15,6 +16,8 @@ pub enum Verb {
     Operators(operators::Operators),
     /// Show the lines and instructions where kernels stall, from PC samples
     Hotspots(hotspots::Hotspots),
+    /// Compare two runs, by operator or by kernel
+    Diff(diff::Diff),
     /// Run SQL over the tables of an input
     Query(query::Query),
 }
@@ -25,6 +28,7 @@ impl Verb {
             Self::Report(verb) => verb.run(),
             Self::Operators(verb) => verb.run(),
             Self::Hotspots(verb) => verb.run(),
+            Self::Diff(verb) => verb.run(),
             Self::Query(verb) => verb.run(),
         }
     }

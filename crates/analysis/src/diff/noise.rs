@@ -1,0 +1,58 @@
+//! Tells a change in time from the scatter of the launches.
+
+use crate::Durations;
+
+/// Clocks and temperature move all the launches of a run together, which no spread within it shows.
+const DRIFT_SHARE: f64 = 0.03;
+const DRIFT_NS_PER_LAUNCH: f64 = 100.0;
+/// The deviation that is assumed of a single launch.
+const SINGLE_SHARE: f64 = 0.02;
+const SINGLE_NS: f64 = 500.0;
+const STANDARD_ERRORS: f64 = 3.0;
+/// When nine in ten of this many launches or more move one way, a few outliers do not hide it.
+const LEAST_VOTES: usize = 10;
+
+/// How far the totals of `a` and `b`, the durations of launches in order, may differ by chance.
+pub fn noise_ns(a: &[u64], b: &[u64]) -> f64 {
+    let drift = drift_ns(total(a), a.len());
+    let mut scatter = margin_ns(a).hypot(margin_ns(b));
+    if a.len() == b.len() && a.len() > 1 {
+        // One kernel often serves problems of many sizes. Pairing the launches cancels that.
+        let changes = || a.iter().zip(b).map(|(&a, &b)| b as f64 - a as f64);
+        let change = total(b) - total(a);
+        let mean = change / a.len() as f64;
+        let variance =
+            changes().map(|change| (change - mean).powi(2)).sum::<f64>() / (a.len() - 1) as f64;
+        scatter = scatter.min(margin_of_sum(variance.sqrt(), a.len()));
+        let votes = changes()
+            .zip(a)
+            .filter(|&(one, &a)| one * change.signum() > drift_ns(a as f64, 1))
+            .count();
+        if a.len() >= LEAST_VOTES && votes * 10 >= a.len() * 9 {
+            return drift;
+        }
+    }
+    scatter.max(drift)
+}
+
+pub fn drift_ns(total_ns: f64, launches: usize) -> f64 {
+    (DRIFT_SHARE * total_ns).max(DRIFT_NS_PER_LAUNCH * launches as f64)
+}
+
+fn total(durations: &[u64]) -> f64 {
+    durations.iter().map(|&ns| ns as f64).sum()
+}
+
+fn margin_ns(launches: &[u64]) -> f64 {
+    let mut durations = Durations::default();
+    launches.iter().for_each(|&ns| durations.add(ns));
+    match durations.deviation_ns() {
+        Some(deviation) => margin_of_sum(deviation, launches.len()),
+        None => STANDARD_ERRORS * (SINGLE_SHARE * total(launches)).max(SINGLE_NS),
+    }
+}
+
+/// A deviation from few launches is itself uncertain, so the margin widens, much as Student's t does.
+fn margin_of_sum(deviation: f64, launches: usize) -> f64 {
+    STANDARD_ERRORS * (1.0 + 2.0 / (launches - 1) as f64) * deviation * (launches as f64).sqrt()
+}
