@@ -36,7 +36,8 @@ pub fn shared_data(path: &str) -> Option<PathBuf> {
     let message = format!("{} is missing", folder.display());
     assert!(std::env::var_os("WARPWAVE_REQUIRE_DATA").is_none(), "{message}");
     // Written past the test harness, which hides the output of passing tests.
-    std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {message}\n").as_bytes()).unwrap();
+    std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {message}\n").as_bytes())
+        .unwrap();
     None
 }
 
@@ -109,7 +110,8 @@ impl Run for Command {
 /// The rows that `sql` gives on `input`, each with its cells joined by `|`.
 #[track_caller]
 pub fn query(input: impl AsRef<OsStr>, sql: &str) -> Vec<String> {
-    let outcome = warpwave().arg("query").arg(input).args([sql, "--format", "csv"]).run().succeeds();
+    let outcome =
+        warpwave().arg("query").arg(input).args([sql, "--format", "csv"]).run().succeeds();
     let rows = csv::Reader::from_reader(outcome.stdout.as_bytes()).into_records();
     rows.map(|row| row.unwrap().iter().collect::<Vec<_>>().join("|")).collect()
 }

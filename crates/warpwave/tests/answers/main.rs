@@ -1,0 +1,10 @@
+//! `report`, `query` and `diff`, on captures with known answers and on real ones.
+
+mod critical_path;
+mod diff;
+mod findings;
+mod program;
+mod query;
+mod report;
+#[path = "../support/mod.rs"]
+mod support;
