@@ -33,6 +33,7 @@ mod process_info;
 mod reader;
 mod row;
 pub mod rows;
+mod sampling_settings;
 pub mod settings;
 mod writer;
 
@@ -45,5 +46,6 @@ pub use layout::{FILE_NAME, Header, VERSION};
 pub use process_info::{Exit, ProcessInfo};
 pub use reader::{Contents, Span, read, read_header};
 pub use row::{Column, Row, Table};
+pub use sampling_settings::{PcSampling, SamplingInterval};
 pub use settings::Settings;
 pub use writer::Writer;

@@ -6,6 +6,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use crate::PcSampling;
 use crate::rows::Api;
 
 /// Holds the path of the settings file. Without it the collector does nothing.
@@ -20,6 +21,9 @@ pub struct Settings {
     /// See [`crate::ProcessInfo::pass`].
     pub pass: Option<u32>,
     pub domains: Domains,
+    /// Attribute GPU work to the Python code that launched it.
+    pub operators: bool,
+    pub pc_sampling: Option<PcSampling>,
     pub windows: Windows,
     /// Where to look for CUPTI if the program has not loaded it.
     pub cupti_folders: Vec<PathBuf>,
