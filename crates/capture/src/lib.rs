@@ -15,6 +15,7 @@
 //! ```
 
 mod error;
+pub mod frame;
 mod from_journal;
 mod process;
 mod progress;
