@@ -1,3 +1,17 @@
 //! The library that is loaded into a profiled program.
+//!
+//! It does as little as it can: it appends rows to a journal, and leaves demangling, sorting and
+//! storage to the command line. It installs no signal handler, prints nothing, lets no panic cross
+//! into C, and on a failure of its own records why and goes quiet.
+//!
+//! It is preloaded into every process of a run, but stays asleep until a vendor's runtime or a
+//! marker call wakes it.
 
+mod cuda;
+mod exit;
+mod guard;
+mod markers;
+mod recorder;
 pub mod rotation;
+mod timer;
+mod windows;

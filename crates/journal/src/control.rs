@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-const REQUEST_FILE: &str = "request";
+pub const REQUEST_FILE: &str = "request";
 const ANSWER_FILE: &str = "answer";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -19,6 +19,9 @@ pub const FILE_NAME: &str = "journal";
 /// Shared by the journal and the Parquet tables, since either can be what a run leaves behind.
 pub const VERSION: u32 = 1;
 
+/// [`ProcessInfo::source`] of what warpwave recorded itself.
+pub const SOURCE: &str = concat!("warpwave ", env!("CARGO_PKG_VERSION"));
+
 pub(crate) const MAGIC: &[u8; 8] = b"warpwave";
 pub(crate) const ERRNO_OFFSET: u64 = 12;
 pub(crate) const PREAMBLE_BYTES: usize = 16;

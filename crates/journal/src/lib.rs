@@ -42,7 +42,7 @@ pub use counter_settings::{CounterPlan, CounterSettings, DispatchFilter, Schedul
 pub use demangle::demangle;
 pub use field::{ColumnKind, Field, Text};
 pub use folder::{create_process_folder, folder_prefix};
-pub use layout::{FILE_NAME, Header, VERSION};
+pub use layout::{FILE_NAME, Header, SOURCE, VERSION};
 pub use process_info::{Exit, ProcessInfo};
 pub use reader::{Contents, Span, read, read_header};
 pub use row::{Column, Row, Table};

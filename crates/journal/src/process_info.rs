@@ -1,6 +1,10 @@
 //! Who a process is.
 
+use std::ffi::OsString;
+
 use serde::{Deserialize, Serialize};
+
+use crate::job;
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,4 +42,20 @@ pub struct ProcessInfo {
     pub exit: Option<Exit>,
     /// What wrote the records, such as `warpwave 0.1.0` or `kineto`.
     pub source: String,
+}
+
+impl ProcessInfo {
+    /// A process on this host, with the rank that our own environment gives.
+    pub fn of_this_job(pid: u32, command: impl Iterator<Item = OsString>) -> Self {
+        let place = job::place();
+        Self {
+            pid,
+            host: job::host_name(),
+            command: command.map(|word| word.to_string_lossy().into_owned()).collect(),
+            rank: place.map(|place| place.rank),
+            world_size: place.and_then(|place| place.world_size),
+            source: crate::SOURCE.to_owned(),
+            ..Self::default()
+        }
+    }
 }

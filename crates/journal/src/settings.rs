@@ -96,6 +96,15 @@ pub struct Windows {
     pub started_from_outside: bool,
 }
 
+impl Windows {
+    pub fn are_limited(&self) -> bool {
+        !self.periods.is_empty()
+            || self.range.is_some()
+            || self.started_by_program
+            || self.started_from_outside
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Period {
     pub delay_ns: u64,

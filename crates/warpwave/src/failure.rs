@@ -20,7 +20,8 @@ pub fn report(error: anyhow::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     eprintln!("warpwave: error: {error:#}");
-    ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+    let usual = if error.is::<UsageError>() { 2 } else { 1 };
+    ExitCode::from(error.downcast_ref().map_or(usual, crate::recording::NotRunnable::status))
 }
 
 /// A reader such as `head` that has seen enough is not a failure.

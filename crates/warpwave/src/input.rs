@@ -112,14 +112,8 @@ impl FromStr for Moment {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        const UNITS: [(&str, f64); 5] =
-            [("ns", 1.0), ("us", 1e3), ("ms", 1e6), ("s", 1e9), ("min", 60e9)];
-        let with_unit = |(unit, scale): (&str, f64)| {
-            let time = text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale;
-            (time >= 0.0).then_some(Self::SinceFirstRecord(time.round() as u64))
-        };
         (text.parse().ok().map(Self::Timestamp))
-            .or_else(|| UNITS.into_iter().find_map(with_unit))
+            .or_else(|| crate::duration::with_unit(text).map(Self::SinceFirstRecord))
             .ok_or("write a time such as 1.5s, 200ms or 50us, or a timestamp in whole nanoseconds")
     }
 }

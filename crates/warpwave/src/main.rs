@@ -1,18 +1,23 @@
 //! The `warpwave` command line.
 
+mod diagnosis;
+mod duration;
 mod failure;
 mod input;
 mod output;
 mod progress;
+mod recording;
 mod verbs;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("WARPWAVE_COMMIT"), ")");
+
 /// One GPU profiler for AMD and NVIDIA.
 #[derive(Parser)]
-#[command(name = "warpwave", version, max_term_width = 100)]
+#[command(name = "warpwave", version = VERSION, max_term_width = 100)]
 struct CommandLine {
     #[command(subcommand)]
     verb: verbs::Verb,

@@ -1,6 +1,6 @@
 //! Completes GPU records from the calls that issued them.
 
-use journal::rows::{ApiCall, Launch, Severity, WaitKind, Window};
+use journal::rows::{ApiCall, Launch, Severity, Window};
 use rayon::slice::ParallelSliceMut;
 
 use crate::Process;
@@ -24,15 +24,13 @@ pub(super) fn join(process: &mut Process) {
             }
         }
     }
-    // CUPTI gives an event's record no host time.
+    // CUPTI gives an event's record no host time, and reports a query as if it had waited.
     tables.waits.retain_mut(|wait| {
-        if wait.kind == WaitKind::EventRecord
-            && wait.start_ns == 0
-            && let Some(call) = calls.find(wait.correlation_id)
-        {
+        let Some(call) = calls.find(wait.correlation_id) else { return false };
+        if wait.start_ns == 0 {
             (wait.start_ns, wait.end_ns) = (call.start_ns, call.end_ns);
         }
-        wait.start_ns != 0
+        !process.strings[call.name].ends_with("Query")
     });
     flag_doubtful_kernels(process);
 }

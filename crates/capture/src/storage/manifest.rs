@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::Error;
 
-const FILE_NAME: &str = "warpwave.json";
+pub(super) const FILE_NAME: &str = "warpwave.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Manifest {

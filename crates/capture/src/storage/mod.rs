@@ -28,6 +28,14 @@ pub fn is_capture(path: &Path) -> bool {
     Manifest::exists(path) || process_folder::is_process_folder(path)
 }
 
+/// Whether an entry of a capture's folder was put there by warpwave.
+pub fn is_part(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    [manifest::FILE_NAME, journal::control::REQUEST_FILE].contains(&&*name)
+        || name.starts_with(RECORDING_PREFIX)
+        || process_folder::is_process_folder(path)
+}
+
 /// Skips most of the rows outside `window`. A process that cannot be read becomes a loss, unless
 /// none can.
 pub fn read(path: &Path, window: TimeRange, progress: &dyn Progress) -> Result<Capture, Error> {

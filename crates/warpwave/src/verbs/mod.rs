@@ -1,15 +1,24 @@
 //! The native verbs, one module each.
 
+mod control;
 mod diff;
+mod doctor;
 mod hotspots;
 mod operators;
 mod query;
+pub mod record;
 pub mod report;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Verb {
+    /// Run a program, keep what it did on the GPU, and print a summary
+    Record(Box<record::Record>),
+    /// Start collecting in a program that was recorded with --paused
+    Start(control::Start),
+    /// Stop collecting in such a program, and keep that window as a capture
+    Stop(control::Stop),
     /// Say where the time went, and what to do about it
     Report(report::Report),
     /// Show GPU time by the operator and source line that launched it
@@ -20,11 +29,17 @@ pub enum Verb {
     Diff(diff::Diff),
     /// Run SQL over the tables of an input
     Query(query::Query),
+    /// Say what works on this machine, and the fix for what does not
+    Doctor(doctor::Doctor),
 }
 
 impl Verb {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Record(verb) => verb.run(),
+            Self::Start(verb) => verb.run(),
+            Self::Stop(verb) => verb.run(),
+            Self::Doctor(verb) => verb.run(),
             Self::Report(verb) => verb.run(),
             Self::Operators(verb) => verb.run(),
             Self::Hotspots(verb) => verb.run(),

@@ -1,0 +1,82 @@
+//! The buffers that CUPTI fills.
+//!
+//! CUPTI returns a buffer only when all the work in it has ended, so with large ones a kill would
+//! lose kernels that ended long ago, behind others still queued. A program can queue about a
+//! thousand launches; past that it launches no faster than the GPU finishes. So after each flush
+//! the first thousand or so get small buffers, and the rest large ones, which are cheaper.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use rustc_hash::FxHashSet;
+use vendor::cuda::Handle;
+use vendor::cupti::Cupti;
+
+use super::Cuda;
+use crate::guard::{guarded, lock};
+
+const SMALL_BYTES: usize = 4 << 10;
+const SMALL_PER_FLUSH: u64 = 64;
+const LARGE_BYTES: usize = 256 << 10;
+
+#[derive(Default)]
+pub(super) struct Buffers {
+    /// Addresses. After another tool has used CUPTI, not every buffer that comes back is ours.
+    lent: Mutex<FxHashSet<usize>>,
+    requests_since_flush: AtomicU64,
+    is_per_thread: AtomicBool,
+}
+
+impl Buffers {
+    pub fn register(&self, cupti: &Cupti) -> vendor::Result<()> {
+        self.is_per_thread.store(cupti.use_buffer_per_thread().is_ok(), Relaxed);
+        // SAFETY: `malloc` aligns to 16 bytes, and a buffer is freed only when it comes back.
+        unsafe { cupti.register_buffers(lend, take_back) }
+    }
+
+    pub fn is_per_thread(&self) -> bool {
+        self.is_per_thread.load(Relaxed)
+    }
+
+    pub fn requests_since_flush(&self) -> u64 {
+        self.requests_since_flush.load(Relaxed)
+    }
+
+    pub fn note_flush(&self) {
+        self.requests_since_flush.store(0, Relaxed);
+    }
+
+    pub fn all_returned(&self) -> bool {
+        lock(&self.lent).is_empty()
+    }
+
+    fn allocate(&self) -> Option<(usize, usize)> {
+        let is_early = self.requests_since_flush.fetch_add(1, Relaxed) < SMALL_PER_FLUSH;
+        let bytes = if is_early { SMALL_BYTES } else { LARGE_BYTES };
+        // SAFETY: it takes no pointer. A tool that takes over may `free` our last buffers.
+        let address = unsafe { libc::malloc(bytes) }.expose_provenance();
+        (address != 0 && lock(&self.lent).insert(address)).then_some((address, bytes))
+    }
+}
+
+/// With no buffer, CUPTI drops records and counts them.
+unsafe extern "C" fn lend(buffer: *mut *mut u8, size: *mut usize, record_limit: *mut usize) {
+    let (address, bytes) = guarded(|| Cuda::get()?.buffers.allocate()).unwrap_or_default();
+    // SAFETY: CUPTI passes three valid places.
+    unsafe {
+        (*buffer, *size, *record_limit) = (std::ptr::with_exposed_provenance_mut(address), bytes, 0)
+    };
+}
+
+unsafe extern "C" fn take_back(_: Handle, _: u32, buffer: *mut u8, _: usize, filled: usize) {
+    guarded(|| {
+        let cuda = Cuda::get().filter(|cuda| lock(&cuda.buffers.lent).contains(&buffer.addr()))?;
+        // SAFETY: CUPTI has just returned it.
+        unsafe { cuda.take_records(buffer, filled) };
+        // Only now, so that `all_returned` means that the rows are in the journal.
+        lock(&cuda.buffers.lent).remove(&buffer.addr());
+        // SAFETY: it came from `malloc`, and CUPTI is done with it.
+        unsafe { libc::free(buffer.cast()) };
+        Some(())
+    });
+}

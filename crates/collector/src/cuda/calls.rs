@@ -1,0 +1,122 @@
+//! Which runtime and driver calls are traced. Most of a framework's calls only ask for the current
+//! device or the last error, and tracing those would be most of the cost.
+
+use journal::rows::Api;
+use journal::settings::Domains;
+use vendor::cupti::Cupti;
+use vendor::cupti::activity::kind;
+use vendor::cupti::callbacks::{domain, plain_name};
+
+/// What follows `cuda` or `cu` in a call that launches, copies, allocates or waits.
+const MAIN_CALLS: &[&str] = &[
+    "Launch",
+    "GraphLaunch",
+    "Memcpy",
+    "Memset",
+    "MemPrefetch",
+    "Malloc",
+    "Free",
+    "HostAlloc",
+    "HostRegister",
+    "HostUnregister",
+    "MemAlloc",
+    "MemFree",
+    "MemHostAlloc",
+    "MemHostRegister",
+    "MemHostUnregister",
+    "MemCreate",
+    "MemRelease",
+    "MemMap",
+    "MemUnmap",
+    "DeviceSynchronize",
+    "ThreadSynchronize",
+    "CtxSynchronize",
+    "StreamSynchronize",
+    "StreamWait",
+    "EventSynchronize",
+    "EventRecord",
+    "WaitExternal",
+];
+
+pub(super) struct Calls {
+    runtime: Family,
+    driver: Family,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Function {
+    pub name: &'static str,
+    /// Whether its calls go in the journal. CUPTI reports others too, if it is old.
+    pub is_wanted: bool,
+    pub creates_stream: bool,
+}
+
+/// The functions of one library.
+struct Family {
+    domain: u32,
+    kind: u32,
+    by_id: Vec<Function>,
+    can_select: bool,
+}
+
+impl Calls {
+    pub fn new(cupti: &Cupti, domains: &Domains) -> Self {
+        let family = |api, domain, kind| {
+            let mut by_id = Vec::new();
+            for (id, name) in cupti.calls(domain) {
+                let name = plain_name(name);
+                let is_wanted = domains.apis.contains(&api) && (domains.all_calls || is_main(name));
+                by_id.resize(id as usize, Function::default());
+                by_id.push(Function {
+                    name,
+                    is_wanted,
+                    creates_stream: name.contains("StreamCreate"),
+                });
+            }
+            Family { domain, kind, by_id, can_select: cupti.can_select_calls() }
+        };
+        Self {
+            runtime: family(Api::Runtime, domain::RUNTIME_API, kind::RUNTIME),
+            driver: family(Api::Driver, domain::DRIVER_API, kind::DRIVER),
+        }
+    }
+
+    pub fn function(&self, api: Api, id: u32) -> Option<Function> {
+        let family = if api == Api::Driver { &self.driver } else { &self.runtime };
+        family.by_id.get(id as usize).copied()
+    }
+
+    pub fn set_traced(&self, cupti: &Cupti, on: bool) -> vendor::Result<()> {
+        [&self.runtime, &self.driver].into_iter().try_for_each(|family| {
+            if !family.can_select {
+                return cupti.set_kind(family.kind, on);
+            }
+            family.set_traced(cupti, on, |function| function.is_wanted && !function.creates_stream)
+        })
+    }
+
+    /// Apart from the rest, because streams are numbered outside windows too.
+    pub fn set_stream_creation_traced(&self, cupti: &Cupti, on: bool) -> vendor::Result<()> {
+        let mut families =
+            [&self.runtime, &self.driver].into_iter().filter(|family| family.can_select);
+        families
+            .try_for_each(|family| family.set_traced(cupti, on, |function| function.creates_stream))
+    }
+}
+
+impl Family {
+    fn set_traced(
+        &self,
+        cupti: &Cupti,
+        on: bool,
+        selects: impl Fn(&Function) -> bool,
+    ) -> vendor::Result<()> {
+        let mut selected = (0..).zip(&self.by_id).filter(|(_, function)| selects(function));
+        selected.try_for_each(|(id, _)| cupti.set_call_traced(self.domain, id, on))
+    }
+}
+
+fn is_main(name: &str) -> bool {
+    let action = name.strip_prefix("cuda").or(name.strip_prefix("cu")).unwrap_or(name);
+    MAIN_CALLS.iter().any(|start| action.starts_with(start))
+}

@@ -1,0 +1,238 @@
+//! Collection on NVIDIA, through CUPTI.
+
+mod buffers;
+mod calls;
+pub mod listener;
+mod profiler_api;
+mod rival;
+mod streams;
+mod translate;
+
+use std::ffi::c_int;
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use journal::rows::Severity;
+use journal::settings::Domains;
+use vendor::cuda::{Driver, Version};
+use vendor::cupti::Cupti;
+use vendor::cupti::activity::kind;
+
+use self::buffers::Buffers;
+use self::calls::Calls;
+use self::listener::{Listener, Listeners};
+use self::translate::Translator;
+use crate::guard::{guarded, lock};
+use crate::recorder::{Backend, Recorder};
+
+/// These stay on between windows, so that what is made then is known later.
+const RESOURCE_KINDS: [u32; 3] = [kind::DEVICE, kind::CONTEXT, kind::STREAM];
+
+/// How long the end of a recording waits for running kernels. Some never end.
+const PATIENCE: Duration = Duration::from_secs(1);
+const DRAIN_POLL: Duration = Duration::from_millis(5);
+
+/// CUDA does not survive a fork, so there is at most one, and a child must ignore its parent's.
+static CUDA: OnceLock<Cuda> = OnceLock::new();
+
+pub struct Cuda {
+    pub recorder: &'static Recorder,
+    pub driver: Driver,
+    pub cupti: Cupti,
+    driver_version: Version,
+    calls: Calls,
+    buffers: Buffers,
+    translator: Mutex<Translator>,
+    listeners: OnceLock<Listeners>,
+    /// Held while CUPTI is driven, so that another tool cannot take over halfway.
+    using: Mutex<()>,
+}
+
+/// The driver calls this from the program's first CUDA call. CUDA must not be used here.
+#[unsafe(no_mangle)]
+extern "C" fn InitializeInjection() -> c_int {
+    guarded(|| {
+        if let Some(recorder) = Recorder::get()
+            && let Err((cause, message)) = Cuda::start(recorder)
+        {
+            let message = format!("Nothing on the GPU was recorded: {message}");
+            recorder.loss(cause, Severity::Lost, None, &message);
+            recorder.flush();
+        }
+    });
+    // Anything else would make the program's call fail.
+    1
+}
+
+/// What goes on beside tracing.
+fn listeners(cuda: &'static Cuda) -> Vec<Box<dyn Listener>> {
+    let mut listeners: Vec<Box<dyn Listener>> = Vec::new();
+    if cuda.recorder.settings.windows.started_by_program {
+        listeners.push(Box::new(profiler_api::ProfilerApi(cuda.recorder)));
+    }
+    listeners
+}
+
+impl Cuda {
+    fn get() -> Option<&'static Self> {
+        let recorder = Recorder::running()?;
+        CUDA.get().filter(|cuda| std::ptr::eq(cuda.recorder, recorder))
+    }
+
+    /// Fails with the name of a loss and its message.
+    fn start(recorder: &'static Recorder) -> Result<(), (&'static str, String)> {
+        let missing = |error: vendor::Error| ("no-cupti", format!("{error}."));
+        let driver = Driver::open().map_err(missing)?;
+        let driver_version = driver.version().map_err(missing)?;
+        let cupti =
+            Cupti::find(driver_version, &recorder.settings.cupti_folders).map_err(missing)?;
+        rival::check_absent(&cupti)?;
+        let new = Self {
+            calls: Calls::new(&cupti, &recorder.settings.domains),
+            buffers: Buffers::default(),
+            translator: Mutex::default(),
+            listeners: OnceLock::new(),
+            using: Mutex::default(),
+            recorder,
+            driver,
+            driver_version,
+            cupti,
+        };
+        let Some(cuda) = CUDA.set(new).ok().and(CUDA.get()) else { return Ok(()) };
+        cuda.configure().map_err(|error| ("cupti-failed", cuda.explain(&error)))?;
+        recorder.attach(cuda);
+        Ok(())
+    }
+
+    fn configure(&'static self) -> vendor::Result<()> {
+        self.cupti.use_system_thread_ids()?;
+        self.cupti.use_clock(rival::clock)?;
+        self.buffers.register(&self.cupti)?;
+        for kind in RESOURCE_KINDS {
+            self.cupti.set_kind(kind, true)?;
+        }
+        self.calls.set_stream_creation_traced(&self.cupti, true)?;
+        self.listeners.get_or_init(|| Listeners::new(listeners(self))).subscribe(&self.cupti)?;
+        self.recorder.write(|batch| {
+            let key = batch.text("cupti");
+            let value = batch.text(self.cupti.describe(self.driver_version));
+            batch.push(&journal::rows::Property { device: None, key, value });
+        });
+        Ok(())
+    }
+
+    /// The error with the library's and the driver's versions, and a next step.
+    pub fn explain(&self, error: &vendor::Error) -> String {
+        self.cupti.explain(error, self.driver_version)
+    }
+
+    fn note_failure(&self, result: vendor::Result<()>) {
+        if let Err(error) = result {
+            let message = format!("Records are missing: {}", self.explain(&error));
+            self.recorder.loss("cupti-failed", Severity::Lost, None, &message);
+        }
+    }
+
+    /// `None` once another tool has CUPTI: from then on we leave it alone.
+    fn use_cupti(&self) -> Option<MutexGuard<'_, ()>> {
+        Some(lock(&self.using)).filter(|_| !rival::has_cupti())
+    }
+
+    fn has_seen_device(&self) -> bool {
+        lock(&self.translator).has_seen_device()
+    }
+
+    fn each_listener(&self, visit: impl Fn(&dyn Listener)) {
+        self.listeners.get().into_iter().flat_map(Listeners::iter).for_each(visit);
+    }
+
+    fn set_tracing(&self, on: bool) {
+        for kind in kinds(&self.recorder.settings.domains) {
+            self.note_failure(self.cupti.set_kind(kind, on));
+        }
+        self.note_failure(self.calls.set_traced(&self.cupti, on));
+    }
+
+    /// Returns whether CUPTI holds nothing more.
+    fn flush_finished_work(&self) -> bool {
+        self.note_failure(self.cupti.flush());
+        self.buffers.note_flush();
+        self.count_dropped();
+        self.buffers.all_returned()
+    }
+
+    fn drain(&self) {
+        let started = Instant::now();
+        while !self.flush_finished_work() && started.elapsed() < PATIENCE {
+            thread::sleep(DRAIN_POLL);
+        }
+        self.note_failure(self.cupti.flush_everything());
+    }
+
+    fn count_dropped(&self) {
+        if let Ok(count @ 1..) = self.cupti.dropped_records(0, 0) {
+            let message = "CUPTI dropped records for lack of memory. Record a shorter window.";
+            self.recorder.loss("dropped-records", Severity::Lost, Some(count as u64), message);
+        }
+    }
+
+    /// # Safety
+    /// `buffer` must be one that CUPTI has just returned, with `filled` bytes of records.
+    unsafe fn take_records(&self, buffer: *mut u8, filled: usize) {
+        let mut translator = lock(&self.translator);
+        let result = self.recorder.write(|batch| {
+            // SAFETY: the caller vouches for the buffer.
+            unsafe {
+                self.cupti.for_each_record(buffer, filled, |record| {
+                    translator.add(&record, &self.calls, batch);
+                })
+            }
+        });
+        self.note_failure(result);
+    }
+}
+
+impl Backend for Cuda {
+    fn set_collecting(&self, on: bool) {
+        if let Some(_using) = self.use_cupti() {
+            self.set_tracing(on);
+        }
+        self.each_listener(|listener| listener.set_collecting(on));
+    }
+
+    fn flush(&self) -> bool {
+        self.each_listener(|listener| listener.flush());
+        let Some(_using) = self.use_cupti() else { return true };
+        if self.buffers.requests_since_flush() == 0 {
+            let is_idle = !self.recorder.gate.is_collecting() && self.buffers.all_returned();
+            if is_idle || rival::has_taken_over(self) {
+                return true;
+            }
+        }
+        self.flush_finished_work()
+    }
+
+    fn finish(&self) {
+        self.each_listener(|listener| listener.finish());
+        if let Some(_using) = self.use_cupti()
+            && !rival::has_taken_over(self)
+        {
+            self.drain();
+        }
+    }
+}
+
+fn kinds(domains: &Domains) -> impl Iterator<Item = u32> {
+    let waits = !domains.apis.is_empty();
+    let kinds = [
+        (kind::CONCURRENT_KERNEL, domains.kernels),
+        (kind::MEMCPY, domains.copies),
+        (kind::MEMCPY2, domains.copies),
+        (kind::MEMSET, domains.copies),
+        (kind::MEMORY2, domains.allocations),
+        (kind::SYNCHRONIZATION, waits),
+        (kind::CUDA_EVENT, waits),
+    ];
+    kinds.into_iter().filter_map(|(kind, wanted)| wanted.then_some(kind))
+}

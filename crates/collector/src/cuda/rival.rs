@@ -1,0 +1,118 @@
+//! Gives way to a profiler that the program runs itself. CUPTI has one set of buffers, so only one
+//! tool can have records, and the program must behave as it does alone. Even flushing after the
+//! other has taken over crashes PyTorch at exit.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use journal::clock::now_ns;
+use journal::rows::Severity;
+use vendor::cupti::activity::kind;
+use vendor::cupti::{CONFLICT_FIX, Cupti, status};
+
+use super::{Cuda, RESOURCE_KINDS};
+use crate::guard::guarded;
+
+const CAUSE: &str = "cupti-conflict";
+const CUPTI_ERROR_UNKNOWN: i32 = 999;
+
+static HAS_CUPTI: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn has_cupti() -> bool {
+    HAS_CUPTI.load(Ordering::Acquire)
+}
+
+pub(super) fn check_absent(cupti: &Cupti) -> Result<(), (&'static str, String)> {
+    let is_taken =
+        |error: vendor::Error| error.code() == Some(status::MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
+    if has_cupti() || cupti.check_is_free().is_err_and(is_taken) {
+        return Err((CAUSE, CONFLICT_FIX.to_owned()));
+    }
+    Ok(())
+}
+
+/// CUPTI has no way to unregister a clock, so ours turns into its default for the other tool.
+pub(super) extern "C" fn clock() -> u64 {
+    if has_cupti() {
+        return SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .map_or(0, |time| time.as_nanos() as u64);
+    }
+    now_ns()
+}
+
+/// A tool that is linked to CUPTI, as PyTorch is, calls these in place of CUPTI's own. That lets us
+/// save our records and step aside before it starts.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuptiActivityRegisterCallbacks(
+    request: *const c_void,
+    give_back: *const c_void,
+) -> i32 {
+    type Register = unsafe extern "C" fn(*const c_void, *const c_void) -> i32;
+    // SAFETY: this is the function's type, and the caller's arguments are passed on as they are.
+    unsafe {
+        give_way_to::<Register>("cuptiActivityRegisterCallbacks")
+            .map_or(CUPTI_ERROR_UNKNOWN, |register| register(request, give_back))
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn cuptiActivityRegisterTimestampCallback(clock: *const c_void) -> i32 {
+    type Register = unsafe extern "C" fn(*const c_void) -> i32;
+    // SAFETY: as above.
+    unsafe {
+        give_way_to::<Register>("cuptiActivityRegisterTimestampCallback")
+            .map_or(CUPTI_ERROR_UNKNOWN, |register| register(clock))
+    }
+}
+
+/// # Safety
+/// `F` must be the type of CUPTI's function `name`.
+unsafe fn give_way_to<F: Copy>(name: &'static str) -> Option<F> {
+    guarded(|| Cuda::get().map(give_way));
+    HAS_CUPTI.store(true, Ordering::Release);
+    // SAFETY: the caller vouches for the type.
+    guarded(|| unsafe { Cupti::loaded()?.ok()?.library.function(name) }.get().ok())
+}
+
+fn give_way(cuda: &Cuda) {
+    if let Some(_using) = cuda.use_cupti() {
+        cuda.set_tracing(false);
+        for kind in RESOURCE_KINDS {
+            cuda.note_failure(cuda.cupti.set_kind(kind, false));
+        }
+        cuda.note_failure(cuda.calls.set_stream_creation_traced(&cuda.cupti, false));
+        cuda.drain();
+        record_takeover(cuda);
+    }
+}
+
+/// Finds a tool that looked CUPTI's functions up itself, as JAX and Proton do. A new thread has no
+/// buffer, so a record made on one must bring a request for one, unless the other tool gets it.
+pub(super) fn has_taken_over(cuda: &Cuda) -> bool {
+    let is_unheard = || {
+        let before = cuda.buffers.requests_since_flush();
+        cuda.cupti.dump_kind(kind::DEVICE).is_ok() && cuda.buffers.requests_since_flush() == before
+    };
+    // Until CUDA has started there is no device to make a record of.
+    let can_tell = cuda.buffers.is_per_thread() && cuda.has_seen_device();
+    let has_taken_over = can_tell
+        && thread::scope(|scope| {
+            let thread = thread::Builder::new().spawn_scoped(scope, is_unheard);
+            thread.is_ok_and(|thread| thread.join().unwrap_or_default())
+        });
+    if has_taken_over {
+        record_takeover(cuda);
+    }
+    has_taken_over
+}
+
+fn record_takeover(cuda: &Cuda) {
+    HAS_CUPTI.store(true, Ordering::Release);
+    let seconds = now_ns().saturating_sub(cuda.recorder.settings.windows.origin_ns) as f64 / 1e9;
+    let message =
+        format!("GPU work from about {seconds:.1} s into the run on is missing. {CONFLICT_FIX}");
+    cuda.recorder.loss(CAUSE, Severity::Lost, None, &message);
+}

@@ -1,0 +1,38 @@
+//! Finishing the recording when the program ends by its own choice.
+
+use std::ffi::c_int;
+use std::thread;
+use std::time::Duration;
+
+use crate::guard::guarded;
+use crate::recorder::Recorder;
+
+const POLL: Duration = Duration::from_millis(1);
+const POLLS: u32 = 2000;
+
+pub fn finish_at_exit() {
+    extern "C" fn finish() {
+        guarded(|| Recorder::running().map(Recorder::finish));
+    }
+    // SAFETY: the handler lives as long as the process, since this library is never unloaded.
+    unsafe { libc::atexit(finish) };
+}
+
+/// Python's forked workers end this way, straight after their last kernel. So do signal handlers,
+/// which may have interrupted any lock's holder: the timer does the work, and the wait is bounded.
+#[unsafe(no_mangle)]
+extern "C" fn _exit(status: c_int) -> ! {
+    if let Some(recorder) = Recorder::running() {
+        recorder.timer.request_finish();
+        (0..POLLS).take_while(|_| !recorder.is_finished()).for_each(|_| thread::sleep(POLL));
+    }
+    loop {
+        // SAFETY: this is the system call behind `_exit`.
+        unsafe { libc::syscall(libc::SYS_exit_group, status) };
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn _Exit(status: c_int) -> ! {
+    _exit(status)
+}

@@ -1,0 +1,187 @@
+//! The recording of this process, which the vendors' backends and the marker calls share.
+
+use std::path::PathBuf;
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::{env, process};
+
+use journal::clock::now_ns;
+use journal::rows::Severity;
+use journal::{Batch, Header, ProcessInfo, Settings, Writer, settings};
+
+use crate::guard::{self, lock};
+use crate::markers::Ranges;
+use crate::timer::Timer;
+use crate::windows::Gate;
+
+/// Bounds the memory of a program that makes rows faster than the timer writes them.
+const COMMIT_BYTES: usize = 1 << 20;
+
+/// A source of records. No lock of the journal is held while its methods run.
+pub trait Backend: Sync {
+    fn set_collecting(&self, on: bool);
+
+    /// Moves what the vendor has finished into the journal. Returns false if it holds more, as for
+    /// kernels that are still running.
+    fn flush(&self) -> bool;
+
+    /// The last flush. No method is called after it.
+    fn finish(&self);
+}
+
+pub struct Recorder {
+    pub settings: Settings,
+    /// This process's own.
+    pub folder: PathBuf,
+    pub gate: Gate,
+    pub ranges: Ranges,
+    pub timer: Timer,
+    pid: u32,
+    writer: Writer,
+    backends: Mutex<Vec<&'static dyn Backend>>,
+    /// Held while backends are flushed, so that none is flushed after it has finished.
+    flushing: Mutex<()>,
+    finished: AtomicBool,
+}
+
+type Slot = OnceLock<Option<Recorder>>;
+
+/// A forked child gets a new slot, and never touches its parent's: the locks in it may be held by
+/// threads that the child does not have.
+static SLOT: AtomicPtr<Slot> = AtomicPtr::new(null_mut());
+
+impl Recorder {
+    /// Starts this process's recording on first use. `None` outside `warpwave record`, or if the
+    /// journal cannot be made.
+    pub fn get() -> Option<&'static Self> {
+        let slot = slot().unwrap_or_else(|| {
+            let new = Box::leak(Box::new(Slot::new()));
+            let _ = SLOT.compare_exchange(null_mut(), new, Ordering::AcqRel, Ordering::Acquire);
+            slot().unwrap_or(new)
+        });
+        let mut is_new = false;
+        let recorder = slot.get_or_init(|| {
+            is_new = true;
+            Self::create()
+        });
+        recorder.as_ref().inspect(|recorder| {
+            if is_new {
+                recorder.start();
+            }
+        })
+    }
+
+    /// The recording if it has started. Safe in a signal handler, and in the child of a `vfork`.
+    pub fn running() -> Option<&'static Self> {
+        slot()?.get()?.as_ref().filter(|recorder| recorder.pid == process::id())
+    }
+
+    fn create() -> Option<Self> {
+        let settings = Settings::load(env::var_os(settings::VARIABLE)?.as_ref()).ok()?;
+        let process = ProcessInfo {
+            pass: settings.pass,
+            parent_pid: Some(std::os::unix::process::parent_id()),
+            start_ns: Some(now_ns()),
+            ..ProcessInfo::of_this_job(process::id(), env::args_os())
+        };
+        let (pid, host) = (process.pid, &process.host);
+        let folder = journal::create_process_folder(&settings.folder, host, pid).ok()?;
+        let header = Header { recording: settings.recording.clone(), process };
+        Some(Self {
+            writer: Writer::create(&folder.join(journal::FILE_NAME), &header).ok()?,
+            gate: Gate::new(&settings.windows),
+            ranges: Ranges::default(),
+            timer: Timer::default(),
+            backends: Mutex::default(),
+            flushing: Mutex::default(),
+            finished: AtomicBool::new(false),
+            settings,
+            folder,
+            pid,
+        })
+    }
+
+    fn start(&'static self) {
+        extern "C" fn forget_parent() {
+            SLOT.store(null_mut(), Ordering::Release);
+        }
+        guard::silence_panics();
+        // SAFETY: the handler only stores to an atomic, which is allowed after a fork.
+        unsafe { libc::pthread_atfork(None, None, Some(forget_parent)) };
+        crate::exit::finish_at_exit();
+        self.gate.follow_outside(self);
+        self.timer.start(self);
+    }
+
+    /// Call this once the vendor's library is loaded: exit handlers run in reverse, so ours then
+    /// runs while that library still works.
+    pub fn attach(&self, backend: &'static dyn Backend) {
+        self.gate.while_steady(|collecting| {
+            lock(&self.backends).push(backend);
+            if collecting {
+                backend.set_collecting(true);
+            }
+        });
+        crate::exit::finish_at_exit();
+    }
+
+    pub fn backends(&self) -> Vec<&'static dyn Backend> {
+        lock(&self.backends).clone()
+    }
+
+    /// Adds rows. `add` must not call a vendor's function that can call back into the collector.
+    pub fn write<T>(&self, add: impl FnOnce(&mut Batch) -> T) -> T {
+        let (result, pending_bytes) = {
+            let mut batch = self.writer.batch();
+            (add(&mut batch), batch.pending_bytes())
+        };
+        if pending_bytes >= COMMIT_BYTES || self.is_finished() {
+            self.writer.commit();
+        }
+        result
+    }
+
+    pub fn loss(&self, cause: &str, severity: Severity, count: Option<u64>, message: &str) {
+        self.write(|batch| batch.loss(cause, severity, count, message));
+    }
+
+    /// Returns false if a vendor still holds records.
+    pub fn flush(&self) -> bool {
+        let Some(_flushing) = self.lock_unless_finished() else { return true };
+        let still_holding = self.backends().iter().filter(|backend| !backend.flush()).count();
+        self.ranges.journal_open(self);
+        self.writer.commit();
+        still_holding == 0
+    }
+
+    /// Ends the recording cleanly. Later calls do nothing.
+    pub fn finish(&self) {
+        let Some(_flushing) = self.lock_unless_finished() else { return };
+        // Taking the backends keeps a window from switching one that has finished.
+        let backends = self.gate.while_steady(|_| std::mem::take(&mut *lock(&self.backends)));
+        backends.iter().for_each(|backend| backend.finish());
+        self.ranges.journal_open(self);
+        self.writer.batch().end(now_ns());
+        self.writer.commit();
+        self.finished.store(true, Ordering::Release);
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished.load(Ordering::Acquire)
+    }
+
+    fn lock_unless_finished(&self) -> Option<MutexGuard<'_, ()>> {
+        Some(lock(&self.flushing)).filter(|_| !self.is_finished())
+    }
+}
+
+fn slot() -> Option<&'static Slot> {
+    // SAFETY: the pointer is null or comes from a leaked box.
+    unsafe { SLOT.load(Ordering::Acquire).as_ref() }
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: `gettid` takes no argument. It goes through `syscall` because glibc 2.28 lacks it.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}

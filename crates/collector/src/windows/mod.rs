@@ -1,0 +1,162 @@
+//! Decides when to collect, and switches the backends. Outside a window they are off, not
+//! filtered, so that the program runs at full speed.
+
+mod schedule;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use journal::Batch;
+use journal::clock::now_ns;
+use journal::control::Request;
+use journal::rows::{OPEN_END, Severity, Window};
+use journal::settings::Windows;
+
+use crate::guard::lock;
+use crate::recorder::Recorder;
+
+const REQUEST_POLL_NS: u64 = 50_000_000;
+const DRAIN_POLL: Duration = Duration::from_millis(20);
+const DRAIN_POLLS: u32 = 500;
+
+pub struct Gate {
+    state: Mutex<State>,
+    /// `u64::MAX` while collecting, else when that last stopped.
+    collecting_until_ns: AtomicU64,
+}
+
+#[derive(Default)]
+struct State {
+    in_period: bool,
+    /// Resumes less pauses.
+    program_level: i64,
+    open_ranges: u64,
+    request: Option<Request>,
+    window_start_ns: Option<u64>,
+}
+
+impl State {
+    fn is_open(&self, windows: &Windows) -> bool {
+        self.in_period
+            && self.program_level > 0
+            && (windows.range.is_none() || self.open_ranges > 0)
+            && self.request.is_none_or(Request::collects)
+    }
+}
+
+impl Gate {
+    pub fn new(windows: &Windows) -> Self {
+        let state =
+            State { program_level: (!windows.started_by_program).into(), ..State::default() };
+        Self { state: Mutex::new(state), collecting_until_ns: AtomicU64::new(0) }
+    }
+
+    pub fn is_collecting(&self) -> bool {
+        self.collected_since(u64::MAX)
+    }
+
+    pub fn collected_since(&self, time_ns: u64) -> bool {
+        self.collecting_until_ns.load(Ordering::Relaxed) >= time_ns
+    }
+
+    /// No window opens or closes while `body`, which is told whether one is open, runs.
+    pub fn while_steady<T>(&self, body: impl FnOnce(bool) -> T) -> T {
+        let state = lock(&self.state);
+        body(state.window_start_ns.is_some())
+    }
+
+    /// The program's own resume or pause.
+    pub fn set_by_program(&self, recorder: &Recorder, on: bool) {
+        self.change(recorder, |state| {
+            state.program_level = match (recorder.settings.windows.nested, on) {
+                (true, true) => state.program_level + 1,
+                (true, false) => state.program_level - 1,
+                (false, _) => on.into(),
+            };
+        });
+    }
+
+    /// A range with the selected name opened or closed.
+    pub fn count_range(&self, recorder: &Recorder, change: i64) {
+        self.change(recorder, |state| {
+            state.open_ranges = state.open_ranges.saturating_add_signed(change);
+        });
+    }
+
+    /// Follows the clock and requests from other processes. Returns when to look again.
+    pub fn follow_outside(&self, recorder: &Recorder) -> u64 {
+        let windows = &recorder.settings.windows;
+        let next_poll_ns = windows.started_from_outside.then(|| {
+            self.follow_request(recorder);
+            now_ns() + REQUEST_POLL_NS
+        });
+        let elapsed_ns = now_ns().saturating_sub(windows.origin_ns);
+        let (in_period, next_edge_ns) = schedule::at(&windows.periods, elapsed_ns);
+        self.change(recorder, |state| state.in_period = in_period);
+        windows.origin_ns.saturating_add(next_edge_ns).min(next_poll_ns.unwrap_or(u64::MAX))
+    }
+
+    fn follow_request(&self, recorder: &Recorder) {
+        let previous = lock(&self.state).request;
+        let request = Request::latest(&recorder.settings.folder).or(previous).unwrap_or_default();
+        if previous == Some(request) {
+            return;
+        }
+        if request.collects() {
+            recorder.write(Batch::checkpoint);
+        }
+        self.change(recorder, |state| state.request = Some(request));
+        if !request.collects() {
+            drain(recorder);
+        }
+        // The one who asked stops waiting after a while, and says so.
+        let _ = request.answer(&recorder.folder);
+    }
+
+    fn change(&self, recorder: &Recorder, change: impl FnOnce(&mut State)) {
+        let windows = &recorder.settings.windows;
+        let mut state = lock(&self.state);
+        change(&mut state);
+        match (state.window_start_ns, state.is_open(windows)) {
+            (None, true) => state.window_start_ns = Some(self.open(recorder)),
+            (Some(start_ns), false) => {
+                self.close(recorder, start_ns);
+                state.window_start_ns = None;
+            }
+            _ => {}
+        }
+    }
+
+    fn open(&self, recorder: &Recorder) -> u64 {
+        let start_ns = now_ns();
+        self.collecting_until_ns.store(u64::MAX, Ordering::Relaxed);
+        if recorder.settings.windows.are_limited() {
+            recorder.write(|batch| batch.push(&Window { start_ns, end_ns: OPEN_END }));
+        }
+        recorder.backends().iter().for_each(|backend| backend.set_collecting(true));
+        start_ns
+    }
+
+    fn close(&self, recorder: &Recorder, start_ns: u64) {
+        recorder.backends().iter().for_each(|backend| backend.set_collecting(false));
+        let end_ns = now_ns();
+        self.collecting_until_ns.store(end_ns, Ordering::Relaxed);
+        recorder.write(|batch| batch.push(&Window { start_ns, end_ns }));
+    }
+}
+
+/// Waits for the kernels launched in a window to end, so that the window is whole when answered.
+fn drain(recorder: &Recorder) {
+    for _ in 0..DRAIN_POLLS {
+        if recorder.flush() {
+            return;
+        }
+        thread::sleep(DRAIN_POLL);
+    }
+    let message = "Work launched in a window was still running 10 s after it closed. A report of \
+                   that window alone lacks it; the capture of the whole run has it.";
+    recorder.loss("late-records", Severity::Doubtful, None, message);
+    recorder.flush();
+}

@@ -1,0 +1,74 @@
+//! Runs a program under the collector. `record` and the compatible front ends all come here.
+
+mod child;
+pub mod control;
+mod descendants;
+mod environment;
+pub mod folder;
+pub mod library;
+mod outcome;
+mod signals;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use capture::storage::RECORDING_PREFIX;
+use journal::clock::now_ns;
+use journal::{Settings, job};
+
+pub use child::{NotRunnable, check_runnable, exit_like};
+pub use outcome::Recorded;
+
+#[derive(Clone, Debug, Default)]
+pub struct Recording {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// What to collect. [`Self::run`] fills in the folder, the name, the origin and CUPTI's folders.
+    pub settings: Settings,
+    /// Libraries to preload ahead of all others.
+    pub preload: Vec<OsString>,
+    /// More variables for the program.
+    pub environment: Vec<(OsString, OsString)>,
+}
+
+impl Recording {
+    /// Runs the program once. `folder` comes from [`folder::claim`], and can take several runs.
+    pub fn run(&self, folder: &Path) -> anyhow::Result<Recorded> {
+        let collector = library::unpack()?;
+        let mut settings = self.settings.clone();
+        settings.folder = std::path::absolute(folder)?;
+        settings.windows.origin_ns = now_ns();
+        settings.recording = format!(
+            "{}{}-{}",
+            journal::folder_prefix(&job::host_name()),
+            std::process::id(),
+            settings.windows.origin_ns
+        );
+        settings.cupti_folders = vendor::cupti::python_folders();
+
+        let file = SettingsFile::create(&settings)?;
+        let variables = environment::variables(self, &file.0, &collector);
+        let ended = child::run(&self.command, variables)?;
+        outcome::gather(&self.command, &settings, &ended)
+    }
+}
+
+/// While it exists, readers know that the capture is not finished.
+struct SettingsFile(PathBuf);
+
+impl SettingsFile {
+    fn create(settings: &Settings) -> anyhow::Result<Self> {
+        let name = format!("{RECORDING_PREFIX}{}.json", settings.recording);
+        let file = Self(settings.folder.join(name));
+        settings.save(&file.0).with_context(|| format!("cannot write {}", file.0.display()))?;
+        Ok(file)
+    }
+}
+
+impl Drop for SettingsFile {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}

@@ -1,0 +1,113 @@
+//! `warpwave record`.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use formats::Existing;
+use journal::Settings;
+use journal::settings::{Domains, Period, Windows};
+
+use crate::duration;
+use crate::recording::{self, Recorded, Recording};
+
+#[derive(clap::Args)]
+pub struct Record {
+    /// The capture's folder [default: the first free one of warpwave-1, warpwave-2, …]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Replace the capture in that folder
+    #[arg(long, requires = "output")]
+    force: bool,
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+    /// Trace every runtime and driver call, not only those that launch, copy, allocate or wait
+    #[arg(long)]
+    all_calls: bool,
+    #[command(flatten)]
+    when: When,
+    /// The program and its arguments
+    #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "When to collect")]
+struct When {
+    /// Start this long after the program does, as 30s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    delay: Option<Duration>,
+    /// Stop after this long; the program runs on
+    #[arg(long, value_name = "TIME", value_parser = duration::parse)]
+    duration: Option<Duration>,
+    /// Only while an NVTX or ROCTx range of this name is open
+    #[arg(long, value_name = "NAME")]
+    range: Option<String>,
+    /// Only from cudaProfilerStart to cudaProfilerStop, or roctxProfilerResume to Pause
+    #[arg(long)]
+    profiler_api: bool,
+    /// Only between `warpwave start DIR` and `warpwave stop DIR` in another shell
+    #[arg(long)]
+    paused: bool,
+}
+
+impl When {
+    fn windows(&self) -> Windows {
+        let nanoseconds = |time: Duration| time.as_nanos() as u64;
+        let period = self.delay.or(self.duration).map(|_| Period {
+            delay_ns: self.delay.map_or(0, nanoseconds),
+            duration_ns: self.duration.map_or(u64::MAX, nanoseconds),
+            repeats: 1,
+        });
+        Windows {
+            periods: period.into_iter().collect(),
+            range: self.range.clone(),
+            started_by_program: self.profiler_api,
+            started_from_outside: self.paused,
+            ..Windows::default()
+        }
+    }
+}
+
+impl Record {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        recording::check_runnable(&self.command[0])?;
+        let settings = Settings {
+            domains: Domains { all_calls: self.all_calls, ..Domains::default() },
+            windows: self.when.windows(),
+            ..Settings::default()
+        };
+        let recording = Recording { command: self.command, settings, ..Recording::default() };
+
+        let folder =
+            recording::folder::claim(self.output.as_deref(), Existing::replace_if(self.force))?;
+        if self.when.paused && !self.quiet {
+            say(&format!("paused. To collect, run: warpwave start {}", folder.display()));
+        }
+        let recorded = recording.run(&folder)?;
+        announce(&recorded, &folder, self.quiet);
+        Ok(recording::exit_like(recorded.exit))
+    }
+}
+
+pub fn announce(recorded: &Recorded, folder: &Path, quiet: bool) {
+    if let Some(error) = &recorded.storage_error {
+        say(&format!("{error:#}. The journals are kept instead, and every verb reads them."));
+    }
+    if !quiet {
+        summarise(&recorded.capture, folder);
+    }
+}
+
+pub fn summarise(capture: &capture::Capture, folder: &Path) {
+    super::report::print_summary(capture);
+    say(&format!("the capture is in {0}. For more: warpwave report {0}", folder.display()));
+}
+
+/// The program's exit status must get through even if standard error has gone.
+pub fn say(message: &str) {
+    let _ = writeln!(std::io::stderr(), "warpwave: {message}");
+}
