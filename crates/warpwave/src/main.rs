@@ -1,5 +1,6 @@
 //! The `warpwave` command line.
 
+mod compat;
 mod diagnosis;
 mod duration;
 mod failure;
@@ -18,11 +19,14 @@ const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("WARP
 /// One GPU profiler for AMD and NVIDIA.
 #[derive(Parser)]
 #[command(name = "warpwave", version = VERSION, max_term_width = 100)]
+#[command(subcommands = compat::help_entries())]
 struct CommandLine {
     #[command(subcommand)]
     verb: verbs::Verb,
 }
 
 fn main() -> ExitCode {
-    CommandLine::parse().verb.run().unwrap_or_else(failure::report)
+    let words: Vec<_> = std::env::args_os().collect();
+    let outcome = compat::run(&words).unwrap_or_else(|| CommandLine::parse_from(&words).verb.run());
+    outcome.unwrap_or_else(failure::report)
 }

@@ -1,0 +1,33 @@
+//! Front ends that take the command lines of AMD's tools. They only translate to native options.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::ExitCode;
+
+/// It runs as `warpwave NAME …`, and when the binary itself is called NAME.
+pub struct FrontEnd {
+    pub name: &'static str,
+    /// For `warpwave --help`.
+    pub about: &'static str,
+    /// Takes the whole command line, from a first word that is the front end's name.
+    pub run: fn(Vec<OsString>) -> anyhow::Result<ExitCode>,
+}
+
+#[rustfmt::skip]
+pub const FRONT_ENDS: &[FrontEnd] = &[
+];
+
+/// Runs the front end that `words` call, if they call one.
+pub fn run(words: &[OsString]) -> Option<anyhow::Result<ExitCode>> {
+    let named = |name: &OsStr| FRONT_ENDS.iter().find(|front_end| name == front_end.name);
+    let (front_end, arguments) = match named(Path::new(words.first()?).file_name()?) {
+        Some(front_end) => (front_end, &words[1..]),
+        None => (named(words.get(1)?)?, &words[2..]),
+    };
+    Some((front_end.run)([&[front_end.name.into()], arguments].concat()))
+}
+
+/// Entries for `warpwave --help`. [`run`] takes their command lines before clap sees them.
+pub fn help_entries() -> impl Iterator<Item = clap::Command> {
+    FRONT_ENDS.iter().map(|front_end| clap::Command::new(front_end.name).about(front_end.about))
+}
