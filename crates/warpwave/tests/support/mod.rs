@@ -3,10 +3,12 @@
 // Each suite is a program of its own and uses only some of this.
 #![allow(dead_code)]
 
+pub mod cuda;
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, ExitStatus, Output};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_warpwave");
 
@@ -98,8 +100,13 @@ pub trait Run {
 impl Run for Command {
     #[track_caller]
     fn run(&mut self) -> Outcome {
-        let output = self.output().unwrap_or_else(|error| panic!("{self:?}: {error}"));
-        Outcome {
+        self.output().unwrap_or_else(|error| panic!("{self:?}: {error}")).into()
+    }
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        Self {
             status: output.status,
             stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
             stderr: String::from_utf8_lossy(&output.stderr).into_owned(),

@@ -1,0 +1,170 @@
+// The activity API. As in the real one, each thread fills a buffer of its own, and a buffer comes
+// back only once all the work in it has ended, unless the flush is forced.
+#include <unistd.h>
+
+#include <atomic>
+#include <cstring>
+#include <list>
+#include <map>
+#include <mutex>
+
+#include "../cupti.h"
+
+namespace {
+
+struct Buffer {
+    uint8_t* bytes;
+    size_t size, filled;
+    std::vector<uint64_t*> starts;
+    uint64_t complete_at;
+};
+
+std::recursive_mutex mutex;
+auto& filling = *new std::map<pid_t, Buffer>;
+auto& waiting = *new std::list<Buffer>;
+CUpti_BuffersCallbackRequestFunc request;
+CUpti_BuffersCallbackCompleteFunc complete;
+CUpti_TimestampCallbackFunc tool_clock;
+bool uses_system_thread_ids;
+std::atomic<bool> enabled[CUPTI_ACTIVITY_KIND_COUNT], selected[2][2048];
+std::atomic<size_t> dropped;
+
+// Each record is followed by padding and preceded by its size, which clients never see.
+size_t stride(size_t bytes) { return 8 + (bytes + 7) / 8 * 8; }
+
+void deliver(bool forced) {
+    std::list<Buffer> ready;
+    {
+        std::lock_guard lock(mutex);
+        for (auto buffer = waiting.begin(); buffer != waiting.end();) {
+            const auto at = buffer++;
+            if (forced || at->complete_at <= gpu::now()) ready.splice(ready.end(), waiting, at);
+        }
+    }
+    for (const Buffer& buffer : ready) {
+        const uint64_t now = gpu::now();
+        for (uint64_t* times : buffer.starts)
+            if (times[1] > now) times[0] = times[1] = 0;
+        complete(nullptr, 0, buffer.bytes, buffer.size, buffer.filled);
+    }
+}
+
+// Returns whether a buffer became full.
+bool append(const void* record, size_t bytes, const uint64_t* start) {
+    static thread_local pid_t thread = gettid();
+    std::lock_guard lock(mutex);
+    Buffer& buffer = filling[thread];
+    const bool is_full = buffer.filled + stride(bytes) > buffer.size;
+    if (is_full) {
+        if (buffer.bytes) waiting.push_back(std::move(buffer));
+        buffer = {};
+        size_t limit;
+        if (request) request(&buffer.bytes, &buffer.size, &limit);
+        if (reinterpret_cast<uintptr_t>(buffer.bytes) % 8) cupti::misuse("buffers must be aligned to 8 bytes");
+    }
+    if (!buffer.bytes) return ++dropped, false;
+    uint8_t* place = buffer.bytes + buffer.filled;
+    *reinterpret_cast<uint64_t*>(place) = stride(bytes);
+    memcpy(place + 8, record, bytes);
+    buffer.filled += stride(bytes);
+    if (start) {
+        const auto offset = reinterpret_cast<const char*>(start) - static_cast<const char*>(record);
+        buffer.starts.push_back(reinterpret_cast<uint64_t*>(place + 8 + offset));
+        buffer.complete_at = std::max(buffer.complete_at, start[1]);
+    }
+    return is_full;
+}
+
+}  // namespace
+
+void cupti::add_record(const void* record, size_t bytes, const uint64_t* start) {
+    if (enabled[static_cast<const CUpti_Activity*>(record)->kind] && append(record, bytes, start)) deliver(false);
+}
+
+void cupti::add_call_record(const gpu::Call& call) {
+    static thread_local pid_t thread = gettid();
+    const bool is_driver = call.function.domain == CUPTI_CB_DOMAIN_DRIVER_API;
+    const auto kind = is_driver ? CUPTI_ACTIVITY_KIND_DRIVER : CUPTI_ACTIVITY_KIND_RUNTIME;
+    if (call.is_nested || !(enabled[kind] || selected[is_driver][call.function.id])) return;
+    const uint32_t thread_id = uses_system_thread_ids ? thread : pthread_self();
+    const uint64_t end = tool_clock ? tool_clock() : gpu::now();
+    const CUpti_ActivityAPI record{kind, call.function.id, call.start, end, 0, thread_id, call.correlation, 0};
+    if (append(&record, sizeof record, nullptr)) deliver(false);
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc lend, CUpti_BuffersCallbackCompleteFunc take) {
+    MAY_FAIL;
+    std::lock_guard lock(mutex);
+    request = lend;
+    complete = take;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(CUpti_TimestampCallbackFunc clock) {
+    tool_clock = clock;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
+    uses_system_thread_ids = type == CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*, void*) {
+    if (attribute == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER && request) cupti::misuse("per-thread buffers must be chosen first");
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+    MAY_FAIL;
+    enabled[kind] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
+    enabled[kind] = true;
+    if (kind == CUPTI_ACTIVITY_KIND_DEVICE) gpu::describe_device();
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+    enabled[kind] = false;
+    return CUPTI_SUCCESS;
+}
+
+#ifndef OLD_CUPTI
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) {
+    selected[0][id] = on;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) {
+    selected[1][id] = on;
+    return CUPTI_SUCCESS;
+}
+#endif
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+    {
+        std::lock_guard lock(mutex);
+        for (auto& [thread, buffer] : filling)
+            if (buffer.bytes) waiting.push_back(std::move(buffer));
+        filling.clear();
+    }
+    deliver(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t filled, CUpti_Activity** record) {
+    const auto last = reinterpret_cast<uint8_t*>(*record);
+    uint8_t* next = last ? last + reinterpret_cast<uint64_t*>(last)[-1] : buffer + 8;
+    if (next >= buffer + filled) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = reinterpret_cast<CUpti_Activity*>(next);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count) {
+    static std::atomic<size_t> planted = gpu::planted_status("dropped");
+    *count = dropped.exchange(0) + planted.exchange(0);
+    return CUPTI_SUCCESS;
+}

@@ -1,0 +1,74 @@
+// A test double of the CUDA driver. It runs nothing: it keeps a timeline for each stream, and tells
+// the double of CUPTI about each call, as the real pair do.
+#pragma once
+#include <cupti.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace gpu {
+
+constexpr uint32_t CONTEXT_ID = 1, NULL_STREAM = 7;
+inline const CUcontext CONTEXT = reinterpret_cast<CUcontext>(0xc0);
+
+struct Function {
+    CUpti_CallbackDomain domain;
+    CUpti_CallbackId id;
+    const char* name;
+};
+#define RUNTIME(name) gpu::Function{CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name, #name}
+#define DRIVER(name) gpu::Function{CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_##name, #name}
+
+struct Call {
+    Function function;
+    const void* parameters;
+    const char* symbol;
+    uint32_t correlation;
+    // A driver call that the runtime made. It gets callbacks, but no record.
+    bool is_nested;
+    uint64_t start, tool_data;
+};
+
+struct Kernel {
+    const char* name = "work";
+    uint64_t duration_ns = 1000;
+    uint32_t blocks = 256, threads = 128, stream = NULL_STREAM;
+    uint32_t graph = 0;
+    uint64_t graph_node = 0;
+    // Subtracted from the reported times.
+    uint64_t skew_ns = 0;
+};
+
+// What CUPTI plugs in when it is loaded.
+struct Tool {
+    virtual void enter(Call&) = 0;
+    virtual void leave(Call&) = 0;
+    virtual void resource(CUpti_CallbackIdResource, void* descriptor) = 0;
+    // `start` points at the record's start time, if it is of GPU work; the end time follows it.
+    virtual void record(const void* record, size_t bytes, const uint64_t* start) = 0;
+    virtual void kernel_ran(const Kernel&, uint32_t correlation) = 0;
+};
+extern Tool* tool;
+
+uint64_t now();
+// Of the call that this thread is in.
+uint32_t correlation();
+void call(Function, const std::function<void()>& body = [] {}, const void* parameters = nullptr,
+          const char* symbol = nullptr);
+// A copy that lives as long as the process.
+const char* keep(const std::string&);
+// The status that CUDA_DOUBLE_FAILS, as in `cuInit=100`, gives this function; else 0.
+int planted_status(const char* function);
+
+void describe_device();
+uint32_t new_stream();
+// `run` is the work alone, as in a graph; `launch` is the driver's call.
+void run(const Kernel&);
+void launch(const Kernel&);
+void copy(CUpti_ActivityMemcpyKind, uint64_t bytes, uint32_t stream);
+void fill(uint64_t bytes, uint32_t stream);
+void change_memory(CUpti_ActivityMemoryOperationType, uint64_t address, uint64_t bytes);
+void synchronise();
+
+}  // namespace gpu

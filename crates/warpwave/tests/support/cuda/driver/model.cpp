@@ -1,0 +1,172 @@
+#include <time.h>
+
+#include <atomic>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "../driver.h"
+
+namespace gpu {
+
+Tool* tool;
+
+static std::mutex mutex;
+static auto& busy_until = *new std::map<uint32_t, uint64_t>;
+static thread_local uint32_t current_correlation;
+
+uint64_t now() {
+    timespec time;
+    clock_gettime(CLOCK_BOOTTIME, &time);
+    return time.tv_sec * 1'000'000'000ull + time.tv_nsec;
+}
+
+uint32_t correlation() { return current_correlation; }
+
+void call(Function function, const std::function<void()>& body, const void* parameters, const char* symbol) {
+    static std::atomic<uint32_t> calls;
+    const bool is_nested = current_correlation != 0;
+    if (!is_nested) current_correlation = ++calls;
+    Call call{function, parameters, symbol, current_correlation, is_nested, now(), 0};
+    if (tool) tool->enter(call);
+    body();
+    if (tool) tool->leave(call);
+    if (!is_nested) current_correlation = 0;
+}
+
+const char* keep(const std::string& text) {
+    static auto& kept = *new std::set<std::string>;
+    std::lock_guard lock(mutex);
+    return kept.insert(text).first->c_str();
+}
+
+int planted_status(const char* function) {
+    static const char* plan = getenv("CUDA_DOUBLE_FAILS");
+    const char* entry = plan ? strstr(plan, (function + std::string("=")).c_str()) : nullptr;
+    return entry ? atoi(entry + strlen(function) + 1) : 0;
+}
+
+template <class Record>
+static void report(const Record& record, const uint64_t* start = nullptr) {
+    if (tool) tool->record(&record, sizeof record, start);
+}
+
+template <class Record>
+static Record schedule(CUpti_ActivityKind kind, uint32_t stream, uint64_t duration_ns) {
+    Record record{};
+    record.kind = kind;
+    record.contextId = CONTEXT_ID;
+    record.streamId = stream;
+    record.correlationId = correlation();
+    std::lock_guard lock(mutex);
+    record.start = std::max(now() + 2000, busy_until[stream]);
+    record.end = busy_until[stream] = record.start + duration_ns;
+    return record;
+}
+
+void describe_device() {
+    CUpti_ActivityDevice5 device{};
+    device.kind = CUPTI_ACTIVITY_KIND_DEVICE;
+    device.name = "Test double";
+    device.isCudaVisible = 1;
+    device.computeCapabilityMajor = 9;
+    device.numMultiprocessors = 132;
+    device.numThreadsPerWarp = 32;
+    device.maxWarpsPerMultiprocessor = 64;
+    device.maxBlocksPerMultiprocessor = 32;
+    device.maxRegistersPerMultiprocessor = 65536;
+    device.maxSharedMemoryPerMultiprocessor = 228 << 10;
+    device.coreClockRate = 1'980'000;
+    device.globalMemorySize = 80ull << 30;
+    device.globalMemoryBandwidth = 3'000'000'000;
+    device.l2CacheSize = 50 << 20;
+    report(device);
+}
+
+uint32_t new_stream() {
+    static std::atomic<uint32_t> streams;
+    CUpti_ActivityStream stream{};
+    stream.kind = CUPTI_ACTIVITY_KIND_STREAM;
+    stream.contextId = CONTEXT_ID;
+    stream.streamId = ++streams;
+    stream.correlationId = correlation();
+    stream.flag = stream.streamId == NULL_STREAM ? CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NULL
+                                                 : CUPTI_ACTIVITY_STREAM_CREATE_FLAG_NON_BLOCKING;
+    report(stream);
+    return stream.streamId;
+}
+
+void run(const Kernel& kernel) {
+    auto record = schedule<CUpti_ActivityKernel10>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel.stream, kernel.duration_ns);
+    record.start -= kernel.skew_ns;
+    record.end -= kernel.skew_ns;
+    record.name = kernel.name;
+    record.gridX = kernel.blocks;
+    record.blockX = kernel.threads;
+    record.gridY = record.gridZ = record.blockY = record.blockZ = 1;
+    record.registersPerThread = 32;
+    record.staticSharedMemory = 1024;
+    record.graphId = kernel.graph;
+    record.graphNodeId = kernel.graph_node;
+    report(record, &record.start);
+    if (tool) tool->kernel_ran(kernel, record.correlationId);
+}
+
+void launch(const Kernel& kernel) {
+    const auto function = reinterpret_cast<CUfunction>(const_cast<char*>(kernel.name));
+    const cuLaunchKernel_params parameters{function, kernel.blocks, 1, 1, kernel.threads, 1, 1};
+    call(DRIVER(cuLaunchKernel), [&] { run(kernel); }, &parameters, kernel.name);
+}
+
+void copy(CUpti_ActivityMemcpyKind kind, uint64_t bytes, uint32_t stream) {
+    auto record = schedule<CUpti_ActivityMemcpy6>(CUPTI_ACTIVITY_KIND_MEMCPY, stream, 1000 + bytes / 10);
+    const auto side = [&](CUpti_ActivityMemcpyKind on_host) {
+        return kind == on_host ? CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE : CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    };
+    record.copyKind = kind;
+    record.srcKind = side(CUPTI_ACTIVITY_MEMCPY_KIND_HTOD);
+    record.dstKind = side(CUPTI_ACTIVITY_MEMCPY_KIND_DTOH);
+    record.bytes = bytes;
+    report(record, &record.start);
+}
+
+void fill(uint64_t bytes, uint32_t stream) {
+    auto record = schedule<CUpti_ActivityMemset4>(CUPTI_ACTIVITY_KIND_MEMSET, stream, 1000);
+    record.bytes = bytes;
+    report(record, &record.start);
+}
+
+void change_memory(CUpti_ActivityMemoryOperationType operation, uint64_t address, uint64_t bytes) {
+    CUpti_ActivityMemory4 record{};
+    record.kind = CUPTI_ACTIVITY_KIND_MEMORY2;
+    record.memoryOperationType = operation;
+    record.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+    record.correlationId = correlation();
+    record.address = address;
+    record.bytes = bytes;
+    record.timestamp = now();
+    record.contextId = CONTEXT_ID;
+    record.streamId = CUPTI_INVALID_STREAM_ID;
+    report(record);
+}
+
+void synchronise() {
+    CUpti_ActivitySynchronization2 record{};
+    record.kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION;
+    record.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_CONTEXT_SYNCHRONIZE;
+    record.correlationId = correlation();
+    record.contextId = CONTEXT_ID;
+    record.streamId = record.cudaEventId = CUPTI_SYNCHRONIZATION_INVALID_VALUE;
+    record.start = now();
+    uint64_t idle_from = 0;
+    {
+        std::lock_guard lock(mutex);
+        for (const auto& [stream, until] : busy_until) idle_from = std::max(idle_from, until);
+    }
+    while ((record.end = now()) <= idle_from) std::this_thread::sleep_for(std::chrono::nanoseconds(idle_from - record.end));
+    report(record);
+}
+
+}  // namespace gpu
