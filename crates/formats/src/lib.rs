@@ -15,6 +15,7 @@
 mod clock;
 mod database;
 mod error;
+mod export;
 mod format;
 mod import;
 mod input;
@@ -37,6 +38,7 @@ mod window;
 pub use clock::shift_clock;
 pub use database::Database;
 pub use error::{At, Error, ErrorKind, Result};
+pub use export::Export;
 pub use format::{FileFormat, FolderFormat, Options};
 pub use input::{Part, first_record_ns, open, parts};
 pub use output::{Existing, OutputFile, OutputFolder};

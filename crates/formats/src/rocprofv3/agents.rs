@@ -10,6 +10,8 @@ use capture::{Device, Process, Vendor};
 
 /// CDNA has four SIMDs in a compute unit, and NVIDIA four partitions in a multiprocessor.
 const SIMDS_PER_UNIT: u32 = 4;
+/// A higher device id is not a position in a machine.
+const MAX_GPUS: u32 = 256;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum AgentIndex {
@@ -66,6 +68,15 @@ impl Agent {
         self.facts.get(key).map_or("", String::as_str)
     }
 
+    /// These formats have 0 for a number that is unknown.
+    pub fn count(&self, key: &str) -> u64 {
+        match key {
+            "node_id" => self.node_id.into(),
+            "logical_node_id" => self.logical_node_id.into(),
+            _ => self.fact(key).parse().unwrap_or(0),
+        }
+    }
+
     fn assume(&mut self, key: &str, value: Option<impl ToString>) {
         if let Some(value) = value {
             self.facts.entry(key.to_owned()).or_insert_with(|| value.to_string());
@@ -82,6 +93,9 @@ impl Agent {
         self.assume("vendor_name", Some(vendor));
         self.assume("name", Some(&process.strings[device.architecture]));
         self.assume("product_name", Some(&process.strings[device.name]));
+        self.assume("uuid", Some(&process.strings[device.uuid]));
+        self.assume("memory_bytes", device.memory_bytes);
+        self.assume("l2_size_in_kb", device.l2_bytes.map(|bytes| bytes / 1024));
         self.assume("cu_count", device.compute_units);
         self.assume("simd_per_cu", device.compute_units.and(Some(SIMDS_PER_UNIT)));
         self.assume("simd_count", device.compute_units.and_then(|n| n.checked_mul(SIMDS_PER_UNIT)));
@@ -151,6 +165,9 @@ fn gpus(process: &Process) -> Vec<Agent> {
     ids.extend(ends.flatten());
     ids.extend(tables.memsets.iter().filter_map(|memset| memset.device));
     ids.extend(tables.allocations.iter().filter_map(|allocation| allocation.device));
+    // Readers number GPUs by position, so those before the last must be listed too.
+    let last = ids.range(..MAX_GPUS).next_back().copied();
+    ids.extend(0..last.unwrap_or(0));
 
     let agent = |id| {
         let device = process.device(id).copied().unwrap_or(Device { id, ..Device::default() });

@@ -17,6 +17,18 @@ pub struct Span {
     pub correlation_id: u64,
 }
 
+macro_rules! span_of {
+    ($($row:ident),+) => {$(
+        impl From<&$row> for Span {
+            fn from(&$row { start_ns, end_ns, thread_id, correlation_id, .. }: &$row) -> Self {
+                Self { start_ns, end_ns, thread_id, correlation_id }
+            }
+        }
+    )+};
+}
+
+span_of!(ApiCall, Marker);
+
 pub struct Import {
     pub process: Process,
     instruction_ids: FxHashMap<Instruction, u32>,

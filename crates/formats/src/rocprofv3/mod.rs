@@ -9,14 +9,19 @@ pub mod csv;
 mod import;
 pub mod json;
 pub mod kinds;
+mod naming;
 mod prepare;
 mod provenance;
 pub mod rocpd;
 mod sampling;
+pub mod statistics;
+mod view;
 
 pub use agents::{Agent, AgentIndex, Agents};
 pub use kinds::Domain;
+pub use naming::KernelNaming;
 pub use prepare::prepare;
+pub use view::{Style, View};
 
 use std::path::PathBuf;
 

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use capture::{ApiCall, Direction, Launch, Marker, MarkerKind, Process, Tables, Text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The JSON lists symbols by position, so a source's own ids are kept only while they are small.
-const LARGEST_KEPT_KERNEL_ID: u64 = 200_000;
+/// The JSON lists symbols and code objects by position, so a source's own ids are kept only while they are small.
+const LARGEST_KEPT_ID: u64 = 200_000;
 
 /// Afterwards every launch has a thread, queue, kernel id and, if it was made inside one, a range;
 /// every copy has a thread and its GPU ends; and every marker has a correlation id of its own.
@@ -20,7 +20,9 @@ pub fn prepare(process: &mut Process) {
     place_memory_work(&mut process.tables, &calls, process.info.pid);
     process.tables.api_calls = api_calls;
     number_symbols(&mut process.tables.launches);
+    number_code_objects(&mut process.tables);
     number_markers(&mut process.tables);
+    place_samples(&mut process.tables);
 }
 
 type Calls<'a> = FxHashMap<u64, &'a ApiCall>;
@@ -73,7 +75,7 @@ fn number_symbols(launches: &mut [Launch]) {
     let mut by_id = FxHashMap::default();
     let ids_hold = launches.iter().all(|launch| {
         launch.kernel_id.is_some_and(|id| {
-            (1..=LARGEST_KEPT_KERNEL_ID).contains(&id)
+            (1..=LARGEST_KEPT_ID).contains(&id)
                 && *by_id.entry(id).or_insert(symbol(launch)) == symbol(launch)
         })
     });
@@ -82,6 +84,32 @@ fn number_symbols(launches: &mut [Launch]) {
         for launch in launches {
             let next = ids.len() as u64 + 1;
             launch.kernel_id = Some(*ids.entry(symbol(launch)).or_insert(next));
+        }
+    }
+}
+
+fn number_code_objects(tables: &mut Tables) {
+    let launches = tables.launches.iter_mut().filter_map(|launch| launch.code_object_id.as_mut());
+    let sampled = tables.instructions.iter_mut().filter_map(|code| code.code_object_id.as_mut());
+    let objects = tables.code_objects.iter_mut().map(|object| &mut object.id);
+    let uses: Vec<&mut u64> = objects.chain(launches).chain(sampled).collect();
+    if uses.iter().any(|id| !(1..=LARGEST_KEPT_ID).contains(id)) {
+        let mut new_ids = FxHashMap::default();
+        for id in uses {
+            let next = new_ids.len() as u64 + 1;
+            *id = *new_ids.entry(*id).or_insert(next);
+        }
+    }
+}
+
+fn place_samples(tables: &mut Tables) {
+    if tables.pc_samples.iter().any(|sample| sample.dispatch_id.is_none()) {
+        let kernels = tables.kernels.iter().filter(|kernel| kernel.correlation_id != 0);
+        let dispatches: FxHashMap<u64, u32> =
+            kernels.map(|kernel| (kernel.correlation_id, kernel.dispatch_id)).collect();
+        for sample in &mut tables.pc_samples {
+            sample.dispatch_id =
+                sample.dispatch_id.or(dispatches.get(&sample.correlation_id).copied());
         }
     }
 }

@@ -9,6 +9,18 @@ pub fn without_prefix(word: &str, prefix: &str, strings: &mut Strings) -> Text {
     strings.intern(word.strip_prefix(prefix).unwrap_or(word))
 }
 
+pub fn with_prefix(word: &str, prefix: &str) -> String {
+    if word.is_empty() { String::new() } else { format!("{prefix}{word}") }
+}
+
+pub fn comment(instruction: &Instruction, strings: &Strings) -> String {
+    match (&strings[instruction.file], instruction.line) {
+        ("", _) => String::new(),
+        (file, 0) => format!("{file}:?"),
+        (file, line) => format!("{file}:{line}"),
+    }
+}
+
 /// The comment is `file:line`, with `?` for an unknown line, or empty.
 pub fn instruction(text: &str, comment: &str, strings: &mut Strings) -> Instruction {
     let place = comment.rsplit_once(':').and_then(|(file, line)| match line {

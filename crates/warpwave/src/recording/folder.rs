@@ -79,7 +79,7 @@ fn join(folder: &Path, rank: u32) -> io::Result<bool> {
 }
 
 /// Removes the capture, and only that: a folder that also holds other files is refused whole.
-fn empty(folder: &Path) -> anyhow::Result<()> {
+pub fn empty(folder: &Path) -> anyhow::Result<()> {
     let paths =
         folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     let is_ours = |path: &Path| path.ends_with(RANKS_FOLDER) || capture::storage::is_part(path);

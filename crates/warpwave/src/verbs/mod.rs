@@ -3,6 +3,7 @@
 mod control;
 mod diff;
 mod doctor;
+pub mod export;
 mod hotspots;
 mod operators;
 mod query;
@@ -29,6 +30,8 @@ pub enum Verb {
     Diff(diff::Diff),
     /// Run SQL over the tables of an input
     Query(query::Query),
+    /// Write an input as CSV, JSON, Perfetto, OTF2, rocpd or a capture
+    Export(export::Export),
     /// Say what works on this machine, and the fix for what does not
     Doctor(doctor::Doctor),
 }
@@ -45,6 +48,7 @@ impl Verb {
             Self::Hotspots(verb) => verb.run(),
             Self::Diff(verb) => verb.run(),
             Self::Query(verb) => verb.run(),
+            Self::Export(verb) => verb.run(),
         }
     }
 }

@@ -3,8 +3,11 @@
 
 mod agent_labels;
 mod columns;
+mod formula;
 mod read;
+mod sink;
 mod tables;
+mod write;
 
 use std::path::PathBuf;
 
@@ -12,6 +15,8 @@ use capture::Capture;
 
 use crate::sheet::Header;
 use crate::{FileFormat, Options, Result, Source};
+
+pub use write::{write, write_converted, write_statistics};
 
 pub struct Csv;
 
@@ -34,6 +39,7 @@ impl FileFormat for Csv {
             "counter_collection",
             "counter_collection_trace",
             "regions_trace",
+            "samples_trace",
             "pc_sampling_host_trap",
             "pc_sampling_stochastic",
             "domain_stats",

@@ -6,9 +6,9 @@ use capture::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Content;
 use super::agent_labels::AgentLabels;
 use super::columns::Columns;
+use super::{Content, formula};
 use crate::Result;
 use crate::rocprofv3::agent_facts::Facts;
 use crate::rocprofv3::import::{self, Import, Span};
@@ -60,13 +60,14 @@ impl SetProcess {
     }
 
     fn add_call(&mut self, row: &Row, at: &Columns) -> Result<()> {
-        let name = self.import.process.strings.intern_bytes(row.bytes(at.function));
+        let name =
+            self.import.process.strings.intern_bytes(formula::unguard(row.bytes(at.function)));
         self.import.add_span(row.word(at.domain), "", name, span(row, at)?);
         Ok(())
     }
 
     fn add_kernel(&mut self, row: &Row, at: &Columns, span: Span) -> Result<()> {
-        let (name, symbol) = self.name(row.bytes(at.kernel_name));
+        let (name, symbol) = self.name(formula::unguard(row.bytes(at.kernel_name)));
         let mut launch = Launch {
             name,
             symbol,

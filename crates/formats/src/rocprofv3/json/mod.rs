@@ -4,6 +4,9 @@ mod document;
 mod read;
 mod records;
 mod samples;
+pub(super) mod write;
+mod write_records;
+mod write_samples;
 
 use std::io::BufReader;
 use std::path::PathBuf;
@@ -14,6 +17,8 @@ use crate::{Error, FileFormat, Options, Result, Source};
 
 const ROOT: &str = "rocprofiler-sdk-tool";
 const TEST_TOOL_ROOT: &str = "rocprofiler-sdk-json-tool";
+
+pub use write::{Extras, write};
 
 pub struct Json;
 

@@ -59,7 +59,7 @@ impl From<BTreeMap<String, Value>> for Snapshot {
             let pipes = fields.iter().filter_map(|(key, value)| {
                 let name = key.strip_prefix(prefix)?;
                 Some(
-                    u16::from(*value != 0)
+                    u16::from(value.as_u64()? != 0)
                         << ARBITER_PIPES.iter().position(|pipe| *pipe == name)?,
                 )
             });
@@ -67,7 +67,7 @@ impl From<BTreeMap<String, Value>> for Snapshot {
         };
         Self {
             stall_reason: fields.get("stall_reason").and_then(Value::as_str).unwrap_or("").into(),
-            dual_issue: fields.get("dual_issue_valu").map(|value| *value != 0),
+            dual_issue: fields.get("dual_issue_valu").and_then(Value::as_u64).map(|bit| bit != 0),
             issued: bits("arb_state_issue_"),
             stalled: bits("arb_state_stall_"),
         }

@@ -3,7 +3,10 @@
 //! Each process has a set of tables whose names end in its guid. Views without that ending join the
 //! sets, so a merged database is just one with several.
 
+mod merge;
 mod read;
+mod schema;
+mod write;
 
 use std::path::PathBuf;
 
@@ -11,6 +14,9 @@ use capture::Capture;
 use rusqlite::Connection;
 
 use crate::{At, Database, Error, FileFormat, Options, Result, Source};
+
+pub use merge::{crop, merge};
+pub use write::write;
 
 pub struct Rocpd;
 

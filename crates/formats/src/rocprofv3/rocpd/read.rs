@@ -145,7 +145,7 @@ impl<'a> Reader<'a> {
     }
 
     fn process(&mut self) -> Result<()> {
-        let sql = "SELECT p.pid, p.ppid, p.init, p.fini, p.command, n.hostname, p.extdata
+        let sql = "SELECT p.pid, p.ppid, p.init, p.fini, p.command, n.hostname, p.extdata, p.guid
             FROM rocpd_info_process@ p LEFT JOIN rocpd_info_node@ n ON n.id = p.nid WHERE p.id = ?1";
         self.tables.each(sql, |row| {
             let info = &mut self.import.process.info;
@@ -154,6 +154,7 @@ impl<'a> Reader<'a> {
                 [2, 3].map(|at| number(row, at).filter(|&time| time > 0));
             info.command = text(row, 4).split_whitespace().map(String::from).collect();
             info.host = text(row, 5).into_owned();
+            self.import.process.add_property(None, "rocpd_guid", &text(row, 7));
             if let Some(ours) = json(row, 6).get("warpwave")
                 && let Ok(provenance) = serde_json::from_value::<Provenance>(ours.clone())
             {

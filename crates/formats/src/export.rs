@@ -1,0 +1,125 @@
+//! The one way to each writer, for `export` and the front ends alike.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use capture::{Process, Progress};
+use serde_json::{Map, Value};
+
+use crate::rocprofv3::{Style, View, csv, json, rocpd, statistics};
+use crate::{At, Error, ErrorKind, Existing, OutputFile, OutputFolder, Result, otf2, perfetto};
+
+/// Its methods take [`prepare`](crate::rocprofv3::prepare)d processes.
+pub struct Export<'a> {
+    pub style: Style,
+    /// In Perfetto, a track for each hardware queue instead of each stream.
+    pub group_by_queue: bool,
+    /// Add rocprofv3's statistics to CSV and JSON.
+    pub statistics: bool,
+    /// The options of the run, for the JSON.
+    pub config: Map<String, Value>,
+    pub existing: Existing,
+    pub progress: &'a dyn Progress,
+}
+
+impl<'a> Export<'a> {
+    pub fn new(existing: Existing, progress: &'a dyn Progress) -> Self {
+        let (style, config) = Default::default();
+        Self { style, group_by_queue: false, statistics: false, config, existing, progress }
+    }
+
+    /// A set of files for each process, whose names start with its prefix. Returns their paths.
+    pub fn csv(&self, sets: &[(String, &Process)], folder: &Path) -> Result<Vec<PathBuf>> {
+        let output = OutputFolder::create(folder, self.existing)?;
+        self.progress.begin("Writing CSV", sets.len() as u64);
+        for (prefix, process) in sets {
+            let view = View::new(process, self.style);
+            csv::write(&view, output.staged_path(), prefix).at(folder)?;
+            if self.statistics {
+                let domains = statistics::of(std::slice::from_ref(&view));
+                csv::write_statistics(&domains, output.staged_path(), prefix).at(folder)?;
+            }
+            self.progress.advance(1);
+        }
+        output.finish()
+    }
+
+    /// One set for all processes, in the layout of `rocpd convert`.
+    pub fn joined_csv(
+        &self,
+        processes: &[Process],
+        folder: &Path,
+        prefix: &str,
+    ) -> Result<Vec<PathBuf>> {
+        let output = OutputFolder::create(folder, self.existing)?;
+        csv::write_converted(&self.views(processes), output.staged_path(), prefix).at(folder)?;
+        output.finish()
+    }
+
+    pub fn json(&self, processes: &[Process], path: &Path) -> Result<()> {
+        let mut output = OutputFile::create(path, self.existing)?;
+        let extras = json::Extras { config: &self.config, statistics: self.statistics };
+        json::write(&self.views(processes), &extras, &mut output).at(path)?;
+        output.finish()
+    }
+
+    pub fn rocpd(&self, processes: &[Process], path: &Path) -> Result<()> {
+        let output = OutputFile::create(path, self.existing)?;
+        rocpd::write(&self.views(processes), output.staged_path()).at(path)?;
+        output.finish()
+    }
+
+    pub fn perfetto(&self, processes: &mut [Process], path: &Path) -> Result<()> {
+        let mut output = OutputFile::create(path, self.existing)?;
+        let layout = perfetto::Layout {
+            agent_index: self.style.agent_index,
+            group_by_queue: self.group_by_queue,
+        };
+        let write = |processes: &[Process]| {
+            perfetto::write(processes, &mut output, &layout, self.progress)?;
+            output.flush()
+        };
+        self.with_shown_names(processes, write).at(path)?;
+        output.finish()
+    }
+
+    /// `anchor` ends in `.otf2`. A `.def` file and a folder of the same name go beside it.
+    pub fn otf2(&self, processes: &mut [Process], anchor: &Path) -> Result<()> {
+        let events = anchor.with_extension("");
+        if events.exists() && !anchor.exists() {
+            let cause = "it already exists, and OTF2 needs that name for its events";
+            return Err(Error::new(ErrorKind::Exists, &events, cause, "Choose another name."));
+        }
+        let folder = anchor.parent().filter(|folder| folder.components().next().is_some());
+        let output = OutputFolder::create(folder.unwrap_or(Path::new(".")), self.existing)?;
+        let staged = output.staged_path().join(anchor.file_name().unwrap_or_default());
+        let write = |processes: &[Process]| otf2::write(processes, &staged, self.style.agent_index);
+        self.with_shown_names(processes, write)?;
+        output.finish().map(drop)
+    }
+
+    fn views<'p>(&self, processes: &'p [Process]) -> Vec<View<'p>> {
+        processes.iter().map(|process| View::new(process, self.style)).collect()
+    }
+
+    /// Timelines have one name for a kernel, so the style's name stands in while they are written.
+    fn with_shown_names<T>(
+        &self,
+        processes: &mut [Process],
+        write: impl FnOnce(&[Process]) -> T,
+    ) -> T {
+        let originals: Vec<_> =
+            processes.iter().map(|process| process.tables.launches.clone()).collect();
+        for (process, launches) in processes.iter_mut().zip(&originals) {
+            for (position, launch) in launches.iter().enumerate() {
+                let name = self.style.kernel_name(process, launch).to_owned();
+                process.tables.launches[position].name = process.strings.intern(&name);
+            }
+        }
+        let outcome = write(processes);
+        for (process, launches) in processes.iter_mut().zip(originals) {
+            process.tables.launches = launches;
+        }
+        outcome
+    }
+}

@@ -1,0 +1,380 @@
+//! Writes a set of tables for each process, and the views over them.
+
+use std::collections::BTreeSet;
+use std::hash::BuildHasher;
+use std::path::Path;
+
+use capture::{AllocationAction, Memory};
+use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::{Connection, Result, params_from_iter};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serde_json::json;
+
+use super::schema;
+use crate::rocprofv3::import::Span;
+use crate::rocprofv3::json::write::{code_object, symbol};
+use crate::rocprofv3::kinds::{self, Operation};
+use crate::rocprofv3::provenance::{self, Provenance};
+use crate::rocprofv3::{KernelNaming, View, agent_facts};
+
+/// `path` is a new or empty file.
+pub fn write(views: &[View], path: &Path) -> Result<()> {
+    let database = create(path)?;
+    let mut suffixes = Vec::new();
+    for view in views {
+        let suffix = schema::create_tables(&database, &provenance::new_guid())?;
+        let set = Set {
+            database: &database,
+            suffix: &suffix,
+            // Any number that tells hosts apart will do.
+            node: FxBuildHasher.hash_one(&view.process.info.host) >> 1,
+            pid: view.process.info.pid,
+        };
+        Writer::new(view, set).all()?;
+        suffixes.push(suffix);
+    }
+    finish(&database, &suffixes)
+}
+
+/// The file is staged, so a journal would protect nothing.
+pub(super) fn create(path: &Path) -> Result<Connection> {
+    let database = Connection::open(path)?;
+    database.set_prepared_statement_cache_capacity(32);
+    database.execute_batch(
+        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF; BEGIN",
+    )?;
+    Ok(database)
+}
+
+pub(super) fn finish(database: &Connection, suffixes: &[String]) -> Result<()> {
+    schema::create_views(database, suffixes)?;
+    database.execute_batch("COMMIT")
+}
+
+/// A value for a column. Unsigned integers keep their bits.
+trait Column {
+    fn value(&self) -> ValueRef<'_>;
+}
+
+macro_rules! integer_columns {
+    ($($integer:ty),+) => {$(
+        impl Column for $integer {
+            fn value(&self) -> ValueRef<'_> {
+                ValueRef::Integer(*self as i64)
+            }
+        }
+    )+};
+}
+
+integer_columns!(u32, u64, usize);
+
+impl Column for f64 {
+    fn value(&self) -> ValueRef<'_> {
+        ValueRef::Real(*self)
+    }
+}
+
+impl Column for &str {
+    fn value(&self) -> ValueRef<'_> {
+        (*self).into()
+    }
+}
+
+impl Column for String {
+    fn value(&self) -> ValueRef<'_> {
+        self.as_str().into()
+    }
+}
+
+impl<T: Column> Column for Option<T> {
+    fn value(&self) -> ValueRef<'_> {
+        self.as_ref().map_or(ValueRef::Null, T::value)
+    }
+}
+
+/// `insert!(set, "table", column: value, ...)` gives the new row's id.
+macro_rules! insert {
+    ($set:expr, $table:literal, $($column:ident: $value:expr),+ $(,)?) => {{
+        let set: Set = $set;
+        set.insert($table, stringify!($($column),+), &[$(&$value),+])
+    }};
+}
+
+/// The same for a table whose rows name their node and process.
+macro_rules! insert_owned {
+    ($set:expr, $table:literal, $($columns:tt)+) => {
+        insert!($set, $table, nid: { $set.node }, pid: { $set.pid }, $($columns)+)
+    };
+}
+
+#[derive(Clone, Copy)]
+struct Set<'a> {
+    database: &'a Connection,
+    suffix: &'a str,
+    node: u64,
+    pid: u32,
+}
+
+impl Set<'_> {
+    fn insert(self, table: &str, columns: &str, values: &[&dyn Column]) -> Result<u64> {
+        let places = ",?".repeat(values.len());
+        let sql = [
+            "INSERT INTO rocpd_",
+            table,
+            self.suffix,
+            " (",
+            columns,
+            ") VALUES (",
+            &places[1..],
+            ")",
+        ]
+        .concat();
+        let values = values.iter().map(|value| ToSqlOutput::Borrowed(value.value()));
+        self.database.prepare_cached(&sql)?.insert(params_from_iter(values)).map(i64::cast_unsigned)
+    }
+}
+
+struct Writer<'a> {
+    view: &'a View<'a>,
+    set: Set<'a>,
+    strings: FxHashMap<&'a str, u64>,
+    tracks: FxHashMap<(u32, u64), u64>,
+}
+
+impl<'a> Writer<'a> {
+    fn new(view: &'a View<'a>, set: Set<'a>) -> Self {
+        Self { view, set, strings: FxHashMap::default(), tracks: FxHashMap::default() }
+    }
+
+    /// What explains the records comes first, which is what a file that is cut off needs.
+    fn all(&mut self) -> Result<()> {
+        self.process()?;
+        self.agents()?;
+        self.threads()?;
+        self.streams_and_queues()?;
+        self.code()?;
+        self.kernels()?;
+        self.copies_and_memsets()?;
+        self.allocations()?;
+        self.calls()
+    }
+
+    fn string(&mut self, string: &'a str) -> Result<u64> {
+        if let Some(&id) = self.strings.get(string) {
+            return Ok(id);
+        }
+        let id = insert!(self.set, "string", string: string)?;
+        self.strings.insert(string, id);
+        Ok(id)
+    }
+
+    fn event(&mut self, kind: &'a str, correlation_id: u64, extdata: &str) -> Result<u64> {
+        insert!(self.set, "event", category_id: self.string(kind)?, stack_id: correlation_id, extdata: extdata)
+    }
+
+    fn agent(&self, device: Option<u32>) -> u32 {
+        self.view.agents.of_device(device).node_id
+    }
+
+    fn process(&self) -> Result<u64> {
+        let (set, info, fact) = (self.set, &self.view.process.info, |key| self.view.host_fact(key));
+        insert!(set, "info_node",
+            id: set.node, hash: set.node, hostname: info.host, machine_id: fact("machine_id"),
+            system_name: fact("system_name"), release: fact("release"), version: fact("version"),
+            hardware_name: fact("hardware_name"), domain_name: fact("domain_name"),
+        )?;
+        let (start, end) = self.view.lifetime();
+        insert_owned!(set, "info_process",
+            id: set.pid, ppid: info.parent_pid.unwrap_or(0), init: start, fini: end, start: start,
+            end: end, command: info.command.join(" "),
+            extdata: json!({"warpwave": Provenance::of(self.view.process)}).to_string(),
+        )
+    }
+
+    fn agents(&self) -> Result<()> {
+        for agent in self.view.agents.iter() {
+            insert_owned!(self.set, "info_agent",
+                id: agent.node_id, type: agent.type_name(), absolute_index: agent.node_id,
+                logical_index: agent.logical_node_id, type_index: agent.type_index,
+                uuid: agent.count("device_id"), name: agent.fact("name"),
+                model_name: agent.fact("model_name"), vendor_name: agent.fact("vendor_name"),
+                product_name: agent.fact("product_name"), user_name: agent.fact("product_name"),
+                extdata: agent_facts::to_json(agent).to_string(),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn threads(&self) -> Result<()> {
+        let (tables, info) = (&self.view.process.tables, &self.view.process.info);
+        let mut ids = BTreeSet::from([info.pid]);
+        ids.extend(tables.api_calls.iter().map(|call| call.thread_id));
+        ids.extend(tables.markers.iter().map(|marker| marker.thread_id));
+        ids.extend(tables.launches.iter().filter_map(|launch| launch.thread_id));
+        ids.extend(tables.copies.iter().filter_map(|copy| copy.thread_id));
+        ids.extend(tables.allocations.iter().filter_map(|allocation| allocation.thread_id));
+        let names: FxHashMap<_, _> =
+            tables.threads.iter().map(|thread| (thread.id, thread.name)).collect();
+        for id in ids {
+            let name = names.get(&id).map(|&name| self.view.text(name));
+            insert_owned!(self.set, "info_thread", id: id, ppid: info.parent_pid.unwrap_or(0), tid: id, name: name)?;
+        }
+        Ok(())
+    }
+
+    fn streams_and_queues(&self) -> Result<()> {
+        let tables = &self.view.process.tables;
+        let (mut streams, mut queues) = (BTreeSet::from([0]), BTreeSet::from([0]));
+        let launches = tables.launches.iter().map(|row| (row.stream, row.queue));
+        let allocations = tables.allocations.iter().map(|row| (row.stream, row.queue));
+        for (stream, queue) in launches.chain(allocations) {
+            streams.extend(stream);
+            queues.extend(queue);
+        }
+        streams.extend(tables.copies.iter().filter_map(|copy| copy.stream));
+        streams.extend(tables.memsets.iter().filter_map(|memset| memset.stream));
+        let name =
+            |word, id| if id == 0 { format!("Default {word}") } else { format!("{word} {id}") };
+        for id in streams {
+            insert_owned!(self.set, "info_stream", id: id, name: name("Stream", id))?;
+        }
+        for id in queues {
+            insert_owned!(self.set, "info_queue", id: id, name: name("Queue", id))?;
+        }
+        Ok(())
+    }
+
+    fn code(&self) -> Result<()> {
+        let view = self.view;
+        let mut written = BTreeSet::new();
+        for object in
+            view.process.tables.code_objects.iter().filter(|object| written.insert(object.id))
+        {
+            insert_owned!(self.set, "info_code_object",
+                id: object.id, agent_id: self.agent(object.device), uri: view.text(object.uri),
+                load_base: object.load_base, load_size: object.load_bytes,
+                load_delta: object.load_base, storage_type: "MEMORY",
+                extdata: code_object(view, object).to_string(),
+            )?;
+        }
+        for (id, launch) in view.symbols() {
+            insert_owned!(self.set, "info_kernel_symbol",
+                id: id, code_object_id: launch.code_object_id.unwrap_or(0),
+                kernel_name: KernelNaming::Mangled.name(view.process, launch),
+                display_name: view.style.naming.name(view.process, launch),
+                group_segment_size: launch.static_shared_bytes,
+                private_segment_size: launch.scratch_bytes, sgpr_count: launch.scalar_registers,
+                arch_vgpr_count: launch.registers, accum_vgpr_count: launch.accumulator_registers,
+                extdata: symbol(view, launch).to_string(),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn kernels(&mut self) -> Result<()> {
+        let view = self.view;
+        let counter_ids = view.counter_ids();
+        for (&(device, name), &id) in &counter_ids {
+            insert_owned!(self.set, "info_pmc",
+                id: id, agent_id: self.agent(Some(device)), target_arch: "GPU",
+                name: view.text(name), symbol: view.text(name), component: "rocm", value_type: "ABS",
+            )?;
+        }
+        for kernel in &view.process.tables.kernels {
+            let values = view.counter_values(kernel);
+            if values.is_none() && view.style.without_kernel_trace {
+                continue;
+            }
+            let launch = view.process.launch(kernel);
+            let (block, grid) =
+                (launch.block().unwrap_or_default(), launch.grid_threads().unwrap_or_default());
+            let event = self.event(kinds::KERNEL, kernel.correlation_id, "{}")?;
+            insert_owned!(self.set, "kernel_dispatch",
+                tid: launch.thread_id, agent_id: self.agent(Some(launch.device)),
+                kernel_id: launch.kernel_id, dispatch_id: kernel.dispatch_id, queue_id: launch.queue,
+                stream_id: launch.stream.unwrap_or(0), start: kernel.start_ns, end: kernel.end_ns,
+                private_segment_size: launch.scratch_bytes, group_segment_size: launch.shared_bytes,
+                workgroup_size_x: block[0], workgroup_size_y: block[1], workgroup_size_z: block[2],
+                grid_size_x: grid[0], grid_size_y: grid[1], grid_size_z: grid[2],
+                region_name_id: self.string(view.text(launch.range))?, event_id: event,
+            )?;
+            for (name, value) in values.unwrap_or_default() {
+                let id = counter_ids[&(launch.device, name)];
+                insert!(self.set, "pmc_event", event_id: event, pmc_id: id, value: value)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn copies_and_memsets(&mut self) -> Result<()> {
+        for copy in &self.view.process.tables.copies {
+            insert_owned!(self.set, "memory_copy",
+                tid: copy.thread_id, start: copy.start_ns, end: copy.end_ns,
+                name_id: self.string(Operation::of_copy(copy.direction).name())?,
+                dst_agent_id: self.agent(copy.destination_device),
+                src_agent_id: self.agent(copy.source_device), size: copy.bytes.unwrap_or(0),
+                queue_id: 0_u32, stream_id: copy.stream.unwrap_or(0),
+                event_id: self.event(kinds::COPY, copy.correlation_id, "{}")?,
+            )?;
+        }
+        for memset in &self.view.process.tables.memsets {
+            insert_owned!(self.set, "memory_set",
+                agent_id: self.agent(memset.device), start: memset.start_ns, end: memset.end_ns,
+                size: memset.bytes, stream_id: memset.stream,
+                event_id: self.event(kinds::MEMSET, memset.correlation_id, "{}")?,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn allocations(&mut self) -> Result<()> {
+        for row in &self.view.process.tables.allocations {
+            let action = match row.action {
+                AllocationAction::Allocate => "ALLOC",
+                AllocationAction::Free => "FREE",
+                AllocationAction::Reclaim => "RECLAIM",
+            };
+            let level = match row.memory {
+                Memory::Scratch => "SCRATCH",
+                Memory::Virtual => "VIRTUAL",
+                _ => "REAL",
+            };
+            insert_owned!(self.set, "memory_allocate",
+                tid: row.thread_id, type: action, level: level, start: row.start_ns, end: row.end_ns,
+                agent_id: self.view.agent_of_allocation(row).map(|agent| agent.node_id),
+                address: row.address, size: row.bytes.unwrap_or(0), queue_id: row.queue,
+                stream_id: row.stream, extdata: json!({"flags": row.flags}).to_string(),
+                event_id: self.event(Operation::of_allocation(row).kind, row.correlation_id, "{}")?,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn calls(&mut self) -> Result<()> {
+        let view = self.view;
+        for call in &view.process.tables.api_calls {
+            let event = self.event(kinds::of_api(call.api), call.correlation_id, "{}")?;
+            self.span(view.text(call.name), call.into(), event)?;
+        }
+        for marker in &view.process.tables.markers {
+            let message = json!({"message": view.text(marker.name)}).to_string();
+            let event = self.event(kinds::MARKER, marker.correlation_id, &message)?;
+            self.span(Operation::of_marker(marker.kind).name(), marker.into(), event)?;
+        }
+        Ok(())
+    }
+
+    /// What took no time is a sample, which has its name and thread through a track.
+    fn span(&mut self, name: &'a str, span: Span, event: u64) -> Result<u64> {
+        let (Span { start_ns, end_ns, thread_id, .. }, name) = (span, self.string(name)?);
+        if start_ns != end_ns {
+            return insert_owned!(self.set, "region", tid: thread_id, start: start_ns, end: end_ns, name_id: name, event_id: event);
+        }
+        let track = match self.tracks.get(&(thread_id, name)) {
+            Some(&track) => track,
+            None => insert_owned!(self.set, "track", tid: thread_id, name_id: name)?,
+        };
+        self.tracks.insert((thread_id, name), track);
+        insert!(self.set, "sample", track_id: track, timestamp: start_ns, event_id: event)
+    }
+}

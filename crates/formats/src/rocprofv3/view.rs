@@ -1,0 +1,119 @@
+//! A prepared process as the writers see it.
+
+use std::collections::BTreeMap;
+
+use capture::{Allocation, AllocationAction, CounterValue, Kernel, Launch, Memory, Process, Text};
+use rustc_hash::FxHashMap;
+
+use super::{Agent, AgentIndex, Agents, KernelNaming};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Style {
+    pub agent_index: AgentIndex,
+    pub naming: KernelNaming,
+    /// Name each kernel after the range that it was launched in.
+    pub rename: bool,
+    /// Kernels were timed only for the sake of their counters or samples.
+    pub without_kernel_trace: bool,
+}
+
+impl Style {
+    pub fn kernel_name<'a>(self, process: &'a Process, launch: &Launch) -> &'a str {
+        match self.rename && !launch.range.is_empty() {
+            true => &process.strings[launch.range],
+            false => self.naming.name(process, launch),
+        }
+    }
+}
+
+pub struct View<'a> {
+    pub process: &'a Process,
+    pub agents: Agents,
+    pub style: Style,
+    names: Vec<&'a str>,
+    counters: FxHashMap<u32, Vec<&'a CounterValue>>,
+}
+
+impl<'a> View<'a> {
+    /// The properties of a process, each after `host.`, that describe its machine.
+    pub const HOST_FACTS: [&'static str; 6] =
+        ["machine_id", "system_name", "release", "version", "hardware_name", "domain_name"];
+
+    pub fn new(process: &'a Process, style: Style) -> Self {
+        let name = |launch| style.kernel_name(process, launch);
+        // These formats cannot mark a value as borrowed, so only measured ones are written.
+        let mut counters = FxHashMap::<u32, Vec<_>>::default();
+        for counter in process.tables.counters.iter().filter(|counter| !counter.imputed) {
+            counters.entry(counter.dispatch_id).or_default().push(counter);
+        }
+        let names = process.tables.launches.iter().map(name).collect();
+        Self { process, agents: Agents::of(process), style, names, counters }
+    }
+
+    pub fn text(&self, text: Text) -> &'a str {
+        &self.process.strings[text]
+    }
+
+    pub fn kernel_name(&self, kernel: &Kernel) -> &'a str {
+        self.names[kernel.launch_id as usize]
+    }
+
+    pub fn traced_kernels(&self) -> &'a [Kernel] {
+        if self.style.without_kernel_trace { &[] } else { &self.process.tables.kernels }
+    }
+
+    /// A free names no agent.
+    pub fn agent_of_allocation(&self, allocation: &Allocation) -> Option<&Agent> {
+        let named =
+            allocation.action == AllocationAction::Allocate || allocation.memory == Memory::Scratch;
+        named.then(|| self.agents.of_device(allocation.device))
+    }
+
+    /// A launch for each kernel id.
+    pub fn symbols(&self) -> BTreeMap<u64, &'a Launch> {
+        let launches = self.process.tables.launches.iter();
+        launches.map(|launch| (launch.kernel_id.unwrap_or(0), launch)).collect()
+    }
+
+    /// Each kernel that has counters, with values that add up to each counter's total: those of its
+    /// hardware instances, or else the total itself.
+    pub fn counted_kernels(&self) -> impl Iterator<Item = (&'a Kernel, Vec<(Text, f64)>)> {
+        let kernels = self.process.tables.kernels.iter();
+        kernels.filter_map(|kernel| Some((kernel, self.counter_values(kernel)?)))
+    }
+
+    pub fn counter_values(&self, kernel: &Kernel) -> Option<Vec<(Text, f64)>> {
+        let mut values = self.counters.get(&kernel.dispatch_id)?.clone();
+        values.sort_by_key(|value| (self.text(value.name), value.instance.is_empty()));
+        let groups = values.chunk_by(|a, b| a.name == b.name);
+        let parts = groups.flat_map(|group| {
+            group.iter().filter(|value| value.instance.is_empty() == group[0].instance.is_empty())
+        });
+        Some(parts.map(|value| (value.name, value.value)).collect())
+    }
+
+    /// A number from 1 for each counter of each device.
+    pub fn counter_ids(&self) -> BTreeMap<(u32, Text), usize> {
+        let mut ids = BTreeMap::new();
+        for kernel in &self.process.tables.kernels {
+            for value in self.counters.get(&kernel.dispatch_id).into_iter().flatten() {
+                let next = ids.len() + 1;
+                ids.entry((self.process.launch(kernel).device, value.name)).or_insert(next);
+            }
+        }
+        ids
+    }
+
+    /// One of [`Self::HOST_FACTS`]; empty if unknown.
+    pub fn host_fact(&self, key: &str) -> &'a str {
+        self.process.property(None, &format!("host.{key}")).unwrap_or_default()
+    }
+
+    /// From the start of the process, or its first record, to its end.
+    pub fn lifetime(&self) -> (u64, u64) {
+        let (info, records) = (&self.process.info, self.process.time_range());
+        let start = info.start_ns.into_iter().chain(records.map(|range| range.start_ns)).min();
+        let end = info.end_ns.into_iter().chain(records.map(|range| range.end_ns)).max();
+        (start.unwrap_or(0), end.unwrap_or(0))
+    }
+}
