@@ -12,6 +12,7 @@ mod exit;
 mod guard;
 mod markers;
 mod recorder;
+mod rocm;
 pub mod rotation;
 mod timer;
 mod windows;

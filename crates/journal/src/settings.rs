@@ -6,8 +6,8 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::PcSampling;
 use crate::rows::Api;
+use crate::{CounterSettings, PcSampling};
 
 /// Holds the path of the settings file. Without it the collector does nothing.
 pub const VARIABLE: &str = "WARPWAVE_SETTINGS";
@@ -24,6 +24,7 @@ pub struct Settings {
     /// Attribute GPU work to the Python code that launched it.
     pub operators: bool,
     pub pc_sampling: Option<PcSampling>,
+    pub counters: Option<CounterSettings>,
     pub windows: Windows,
     /// Where to look for CUPTI if the program has not loaded it.
     pub cupti_folders: Vec<PathBuf>,

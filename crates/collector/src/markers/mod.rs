@@ -1,5 +1,6 @@
 //! Marks and ranges. NVTX and ROCTx both end here, whichever vendor's GPU the program uses.
 
+mod kokkos;
 mod nvtx;
 mod roctx;
 
@@ -62,7 +63,7 @@ fn with_recorder<T>(body: impl FnOnce(&Recorder) -> Option<T>) -> Option<T> {
     guarded(|| body(Recorder::get()?))
 }
 
-fn mark(domain: &[u8], name: &[u8]) {
+pub fn mark(domain: &[u8], name: &[u8]) {
     with_recorder(|recorder| {
         let marker = new_marker(recorder, MarkerKind::Mark, domain, name);
         Some(record(recorder, &Marker { end_ns: marker.start_ns, ..marker }))
@@ -70,7 +71,7 @@ fn mark(domain: &[u8], name: &[u8]) {
 }
 
 /// Returns the new range's depth, from 0.
-fn push(domain: &[u8], name: &[u8]) -> i32 {
+pub fn push(domain: &[u8], name: &[u8]) -> i32 {
     let level = with_recorder(|recorder| {
         let range = open(recorder, MarkerKind::ThreadRange, domain, name);
         let mut ranges = lock(&recorder.ranges.0);
@@ -81,7 +82,7 @@ fn push(domain: &[u8], name: &[u8]) -> i32 {
     level.unwrap_or_default()
 }
 
-fn pop(domain: &[u8]) -> i32 {
+pub fn pop(domain: &[u8]) -> i32 {
     let level = with_recorder(|recorder| {
         let mut ranges = lock(&recorder.ranges.0);
         let key = (thread_id(), ranges.domain(recorder, domain));
@@ -94,7 +95,7 @@ fn pop(domain: &[u8]) -> i32 {
     level.unwrap_or(NO_LEVEL)
 }
 
-fn start(domain: &[u8], name: &[u8]) -> u64 {
+pub fn start(domain: &[u8], name: &[u8]) -> u64 {
     let id = with_recorder(|recorder| {
         let range = open(recorder, MarkerKind::ProcessRange, domain, name);
         let OpenRanges { started, last_id, .. } = &mut *lock(&recorder.ranges.0);
@@ -105,7 +106,7 @@ fn start(domain: &[u8], name: &[u8]) -> u64 {
     id.unwrap_or_default()
 }
 
-fn stop(id: u64) {
+pub fn stop(id: u64) {
     with_recorder(|recorder| {
         let range = lock(&recorder.ranges.0).started.remove(&id)?;
         close(recorder, range);
@@ -113,7 +114,7 @@ fn stop(id: u64) {
     });
 }
 
-fn name_thread(id: u32, name: &[u8]) {
+pub fn name_thread(id: u32, name: &[u8]) {
     with_recorder(|recorder| {
         recorder.write(|batch| {
             let name = batch.text(name);

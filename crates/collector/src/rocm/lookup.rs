@@ -1,0 +1,58 @@
+//! Chooses which copy of the SDK the program's runtimes register with.
+//!
+//! Left to itself, `librocprofiler-register` aborts the program if it sees a tool and finds no SDK,
+//! as with a PyTorch wheel on a machine without ROCm. It prefers a function that is already
+//! loaded, so the collector takes its calls and passes them on.
+
+use std::ffi::{c_char, c_int, c_void};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use journal::rows::Severity;
+use vendor::rocm::{ROOT_VARIABLE, SDK, Search};
+use vendor::rocprofiler::{Sdk, TableReceiver, table_receiver};
+
+use crate::guard::guarded;
+use crate::recorder::Recorder;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprofiler_set_api_table(
+    name: *const c_char,
+    version: u64,
+    instance: u64,
+    tables: *mut c_void,
+    count: u64,
+) -> c_int {
+    static RECEIVER: OnceLock<Option<TableReceiver>> = OnceLock::new();
+    // Not `get_or_init`: loading the SDK can load a runtime, which then comes here too.
+    let receiver = RECEIVER.get().copied().unwrap_or_else(|| {
+        let found = guarded(find_receiver);
+        *RECEIVER.get_or_init(|| found)
+    });
+    // SAFETY: these are the arguments that the SDK was meant to get.
+    receiver.map_or(0, |receiver| unsafe { receiver(name, version, instance, tables, count) })
+}
+
+fn find_receiver() -> Option<TableReceiver> {
+    let found = Search::for_this_process().find(SDK).and_then(|path| table_receiver(&path));
+    if let Err(error) = &found {
+        super::note_failure(Recorder::get()?, "no-rocprofiler-sdk", &format!("{error}."));
+    }
+    found.ok()
+}
+
+pub fn note_other_copies(recorder: &Recorder, used: &Sdk) {
+    let is_other = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with(SDK) && *path != used.path
+    };
+    for other in vendor::library::loaded().into_iter().filter(is_other) {
+        let message = format!(
+            "The program holds two copies of rocprofiler-sdk, and {} is in use, not {}. If kernels \
+             are missing, set {ROOT_VARIABLE} to the one that belongs to the program's HIP runtime.",
+            used.path.display(),
+            other.display(),
+        );
+        recorder.loss("two-sdks", Severity::Doubtful, None, &message);
+    }
+}

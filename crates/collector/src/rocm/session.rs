@@ -1,0 +1,203 @@
+//! One process's recording on AMD, and the handlers through which the SDK reaches it.
+
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, Ordering};
+use std::sync::{Mutex, Once};
+use std::thread;
+use std::time::Duration;
+
+use journal::rows::Severity;
+use rustc_hash::FxHashMap;
+use vendor::rocprofiler::{Event, Record};
+
+use super::code::Code;
+use super::counters::Counters;
+use super::hip_calls::{self, HipCalls};
+use super::records::Translator;
+use super::tool::Tool;
+use super::{TOOL, devices, explain, lookup};
+use crate::guard::{guarded, lock};
+use crate::markers;
+use crate::recorder::{Backend, Recorder, thread_id};
+
+/// The SDK learns that a kernel has ended a moment after the program does.
+const LAST_KERNEL_POLL: Duration = Duration::from_millis(1);
+const LAST_KERNEL_POLLS: u32 = 200;
+
+/// In a forked child this is the parent's at first, and must not be used.
+static CURRENT: AtomicPtr<Session> = AtomicPtr::new(null_mut());
+
+pub struct Session {
+    pub recorder: &'static Recorder,
+    pub tool: &'static Tool,
+    pub code: Code,
+    pub counters: Counters,
+    hip: HipCalls,
+    translator: Mutex<Translator>,
+    /// The collector's own ids of the ranges that the SDK's ROCTx started.
+    ranges: Mutex<FxHashMap<u64, u64>>,
+    /// How many kernel records and sets of counter values the SDK still owes.
+    pub awaited: AtomicI64,
+    described: Once,
+    uses_gpu: AtomicBool,
+}
+
+impl Session {
+    /// Starts this process's session on first use.
+    pub fn get() -> Option<&'static Self> {
+        let recorder = Recorder::get()?;
+        let seen = CURRENT.load(Ordering::Acquire);
+        if let Some(session) = Self::of(recorder, seen) {
+            return Some(session);
+        }
+        let new: &'static Self = Box::leak(Box::new(Self::new(recorder, TOOL.get()?)));
+        let pointer = std::ptr::from_ref(new).cast_mut();
+        match CURRENT.compare_exchange(seen, pointer, Ordering::AcqRel, Ordering::Acquire) {
+            Ok(_) => Some(new).inspect(|new| new.start()),
+            Err(winner) => Self::of(recorder, winner),
+        }
+    }
+
+    pub fn running() -> Option<&'static Self> {
+        Self::of(Recorder::running()?, CURRENT.load(Ordering::Acquire))
+    }
+
+    fn of(recorder: &Recorder, session: *mut Self) -> Option<&'static Self> {
+        // SAFETY: the pointer is null or comes from a leaked box.
+        unsafe { session.as_ref() }.filter(|session| std::ptr::eq(session.recorder, recorder))
+    }
+
+    fn new(recorder: &'static Recorder, tool: &'static Tool) -> Self {
+        Self {
+            recorder,
+            tool,
+            code: Code::default(),
+            counters: Counters::new(tool.agents.gpus.len()),
+            hip: HipCalls::default(),
+            translator: Mutex::default(),
+            ranges: Mutex::default(),
+            awaited: AtomicI64::new(0),
+            described: Once::new(),
+            uses_gpu: AtomicBool::new(false),
+        }
+    }
+
+    fn start(&'static self) {
+        self.recorder.attach(self);
+        // A child inherits the state of its parent's window, which need not be that of its own.
+        self.recorder.gate.while_steady(|collecting| self.set_collecting(collecting));
+    }
+
+    /// Code is loaded before any kernel runs, and never by a parent that leaves the GPU to its children.
+    fn note_gpu_use(&self) {
+        if !self.uses_gpu.swap(true, Ordering::Relaxed) {
+            self.describe();
+            self.recorder.gate.while_steady(|collecting| self.set_collecting(collecting));
+        }
+    }
+
+    /// Done late, so that a process that loads HIP and never uses it records nothing.
+    fn describe(&self) {
+        self.described.call_once(|| {
+            self.recorder.write(|batch| devices::describe(self.tool, batch));
+            if !self.tool.missing_kinds.is_empty() {
+                let (version, kinds) = (self.tool.sdk.version, self.tool.missing_kinds.join(", "));
+                let message =
+                    format!("rocprofiler-sdk {version} cannot trace {kinds}. A newer ROCm can.");
+                self.recorder.loss("not-in-this-rocm", Severity::Note, None, &message);
+            }
+            lookup::note_other_copies(self.recorder, self.tool.sdk);
+            self.tool.sampling_refusals.iter().for_each(|refusal| refusal.record(self.recorder));
+        });
+    }
+
+    pub fn note_failure(&self, result: vendor::Result<()>) {
+        if let Err(error) = result {
+            let message = format!("Records are missing: {}", explain(self.tool.sdk, &error));
+            self.recorder.loss("rocprofiler-sdk-failed", Severity::Lost, None, &message);
+        }
+    }
+
+    /// The last flush. The SDK has waited for every kernel, so one that has no record is lost.
+    pub fn close(&self) {
+        if !self.flush() {
+            let count = self.awaited.load(Ordering::Relaxed) as u64;
+            let message = "rocprofiler-sdk never reported the end or the counters of some kernels. \
+                           Wait for the GPU before the program exits.";
+            self.recorder.loss("unfinished-kernels", Severity::Lost, Some(count), message);
+        }
+    }
+
+    fn follow(&self, event: Event) {
+        match event {
+            Event::CodeObject(object) => {
+                self.note_gpu_use();
+                self.code.add_object(self, &object);
+            }
+            Event::Symbol(symbol) => self.code.add_symbol(&symbol),
+            Event::HipCall(call) => {
+                if let Some(role) = self.tool.roles.of(call.operation) {
+                    self.hip.follow(self.recorder, role, &call);
+                }
+            }
+            Event::NameStream(handle, name) => self.hip.streams.name(self.recorder, handle, name),
+            Event::NameThread(name) => markers::name_thread(thread_id(), name),
+            Event::Mark(name) => markers::mark(b"", name),
+            Event::Push(name) => _ = markers::push(b"", name),
+            Event::Pop => _ = markers::pop(b""),
+            Event::Start(id, name) => {
+                let own_id = markers::start(b"", name);
+                lock(&self.ranges).insert(id, own_id);
+            }
+            Event::Stop(id) => {
+                let own_id = lock(&self.ranges).remove(&id);
+                own_id.into_iter().for_each(markers::stop);
+            }
+            Event::Pause => self.recorder.gate.set_by_program(self.recorder, false),
+            Event::Resume => self.recorder.gate.set_by_program(self.recorder, true),
+        }
+    }
+}
+
+impl Backend for Session {
+    fn set_collecting(&self, on: bool) {
+        let Tool { sdk, tracing, counting, .. } = self.tool;
+        self.note_failure(tracing.set(sdk, on));
+        if let Some(counting) = counting.as_ref().filter(|_| self.uses_gpu.load(Ordering::Relaxed))
+        {
+            self.note_failure(counting.set(sdk, on));
+        }
+    }
+
+    fn flush(&self) -> bool {
+        self.note_failure(self.tool.flush());
+        self.awaited.load(Ordering::Relaxed) <= 0
+    }
+
+    fn finish(&self) {
+        (0..LAST_KERNEL_POLLS)
+            .take_while(|_| !self.flush())
+            .for_each(|_| thread::sleep(LAST_KERNEL_POLL));
+    }
+}
+
+pub fn on_event(event: Event) {
+    guarded(|| Session::get().map(|session| session.follow(event)));
+}
+
+pub fn on_work(is_kernel: bool, _correlation: u64) -> u64 {
+    guarded(|| {
+        let Some(session) = Session::get() else { return 0 };
+        session.awaited.fetch_add(is_kernel.into(), Ordering::Relaxed);
+        hip_calls::next_tag().pack()
+    })
+}
+
+pub fn on_records(records: &mut dyn Iterator<Item = Record>, dropped: u64) {
+    guarded(|| {
+        let session = Session::get()?;
+        session.describe();
+        let kernels = lock(&session.translator).add_all(session, records, dropped);
+        Some(session.awaited.fetch_sub(kernels, Ordering::Relaxed))
+    });
+}

@@ -1,0 +1,168 @@
+//! Tells the SDK what to collect. It takes such requests only while the tool initialises.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use journal::Settings;
+use journal::rows::Api;
+use vendor::Result;
+use vendor::rocprofiler::{Agents, Buffer, Context, Sdk};
+
+use super::hip_calls::{Roles, is_traced};
+use super::sampling::{self, Refusal};
+use super::session::{on_event, on_records, on_work};
+use super::{counters, flushing};
+
+/// About 10,000 kernels. The timer empties it five times a second.
+const BUFFER_BYTES: usize = 4 << 20;
+
+const API_KINDS: [(Api, &str); 9] = [
+    (Api::Runtime, "HIP_RUNTIME_API"),
+    (Api::Compiler, "HIP_COMPILER_API"),
+    (Api::HsaCore, "HSA_CORE_API"),
+    (Api::HsaAmd, "HSA_AMD_EXT_API"),
+    (Api::HsaImage, "HSA_IMAGE_EXT_API"),
+    (Api::HsaFinalizer, "HSA_FINALIZE_EXT_API"),
+    (Api::Rccl, "RCCL_API"),
+    (Api::RocDecode, "ROCDECODE_API"),
+    (Api::RocJpeg, "ROCJPEG_API"),
+];
+
+pub struct Tool {
+    pub sdk: &'static Sdk,
+    pub agents: Agents,
+    pub roles: Roles,
+    /// What was asked for that this release cannot trace.
+    pub missing_kinds: Vec<&'static str>,
+    pub sampling_refusals: Vec<Refusal>,
+    kinds: Vec<String>,
+    /// Runs throughout, so that what is loaded or created between windows is known in them.
+    constant: Context,
+    pub tracing: Switch,
+    /// Starting this starts a thread, for which a forked child would wait for ever.
+    pub counting: Option<Switch>,
+    buffer: Buffer,
+}
+
+/// A context that runs only in windows.
+pub struct Switch {
+    context: Context,
+    is_on: AtomicBool,
+}
+
+impl Switch {
+    fn new(sdk: &Sdk) -> Result<Self> {
+        Ok(Self { context: sdk.create_context()?, is_on: AtomicBool::new(false) })
+    }
+
+    /// Calls must not overlap.
+    pub fn set(&self, sdk: &Sdk, on: bool) -> Result<()> {
+        if self.is_on.swap(on, Ordering::Relaxed) == on {
+            return Ok(());
+        }
+        if on { sdk.start(self.context) } else { sdk.stop(self.context) }
+    }
+}
+
+impl Tool {
+    pub fn configure(sdk: &'static Sdk, settings: &Settings) -> Result<Self> {
+        let (constant, tracing, kinds) = (sdk.create_context()?, Switch::new(sdk)?, sdk.kinds());
+        let hip_operations = sdk.operations(position(&kinds, API_KINDS[0].1).unwrap_or_default());
+        let mut tool = Self {
+            agents: sdk.agents()?,
+            roles: Roles::new(&hip_operations),
+            buffer: sdk.create_buffer(tracing.context, BUFFER_BYTES, on_records)?,
+            missing_kinds: Vec::new(),
+            sampling_refusals: Vec::new(),
+            counting: settings.counters.as_ref().map(|_| Switch::new(sdk)).transpose()?,
+            sdk,
+            kinds,
+            constant,
+            tracing,
+        };
+        sdk.watch_code(constant, on_event)?;
+        // The preloaded collector has ROCTx's functions itself. These are the calls that get past it.
+        sdk.watch_markers(constant, on_event)?;
+        sdk.watch_pauses(constant, on_event)?;
+        tool.trace_work(settings, sdk.can_filter(hip_operations.len()))?;
+        tool.trace_calls(settings, &hip_operations)?;
+        if let Some(request) = &settings.pc_sampling {
+            tool.sampling_refusals = match settings.counters {
+                Some(_) => vec![Refusal::beside_counters()],
+                None => sampling::configure(
+                    sdk,
+                    tool.tracing.context,
+                    tool.buffer,
+                    &tool.agents,
+                    request,
+                ),
+            };
+        }
+        if let Some(counting) = &tool.counting {
+            sdk.count_dispatches(counting.context, counters::HANDLERS)?;
+        }
+        Ok(tool)
+    }
+
+    fn trace_work(&mut self, settings: &Settings, can_filter: bool) -> Result<()> {
+        let domains = &settings.domains;
+        // Counters and samples mean nothing without their kernels.
+        let kernels =
+            domains.kernels || settings.counters.is_some() || settings.pc_sampling.is_some();
+        let kinds = [
+            ("KERNEL_DISPATCH", kernels),
+            ("MEMORY_COPY", domains.copies),
+            ("MEMORY_ALLOCATION", domains.allocations),
+            ("SCRATCH_MEMORY", domains.scratch),
+        ];
+        kinds.iter().filter(|kind| kind.1).try_for_each(|kind| self.trace(kind.0, &[]))?;
+        if !(kernels || domains.copies || domains.allocations) {
+            return Ok(());
+        }
+        if can_filter {
+            self.sdk.watch_hip(self.constant, &self.roles.of_lifetimes(), on_event)?;
+            self.sdk.watch_hip(self.tracing.context, &self.roles.of_work(), on_event)?;
+        } else {
+            self.sdk.watch_hip(self.constant, &[], on_event)?;
+        }
+        self.sdk.tag_work(self.tracing.context, on_work)
+    }
+
+    fn trace_calls(&mut self, settings: &Settings, hip_operations: &[(i32, String)]) -> Result<()> {
+        let domains = &settings.domains;
+        let traced =
+            hip_operations.iter().filter(|(_, name)| is_traced(Api::Runtime, name, domains));
+        let traced: Vec<i32> = traced.map(|&(operation, _)| operation).collect();
+        for (api, kind) in API_KINDS.iter().filter(|(api, _)| domains.apis.contains(api)) {
+            let filters = *api == Api::Runtime && self.sdk.can_filter(hip_operations.len());
+            self.trace(kind, if filters { &traced } else { &[] })?;
+        }
+        Ok(())
+    }
+
+    fn trace(&mut self, kind: &'static str, operations: &[i32]) -> Result<()> {
+        match position(&self.kinds, kind) {
+            Some(number) => {
+                self.sdk.trace(self.tracing.context, number, operations, self.buffer)?
+            }
+            None => self.missing_kinds.push(kind),
+        }
+        Ok(())
+    }
+
+    pub fn start(&self) -> Result<()> {
+        self.sdk.start(self.constant)
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        flushing::if_allowed(|| self.sdk.flush(self.buffer)).unwrap_or(Ok(()))
+    }
+
+    pub fn api_of(&self, kind: u32) -> Api {
+        let name = self.kinds.get(kind as usize).map_or("", String::as_str);
+        API_KINDS.iter().find(|known| known.1 == name).map_or(Api::Other, |known| known.0)
+    }
+}
+
+fn position(kinds: &[String], name: &str) -> Option<u32> {
+    kinds.iter().position(|kind| kind == name).map(|position| position as u32)
+}
