@@ -1,5 +1,6 @@
 //! The `warpwave` command line.
 
+mod amd;
 mod compat;
 mod diagnosis;
 mod duration;

@@ -1,5 +1,6 @@
 //! What works on this machine, for `doctor` and for a recording that came out empty.
 
+mod amd;
 mod nvidia;
 
 use crate::recording::library;
@@ -26,12 +27,26 @@ impl Check {
 }
 
 pub fn checks() -> Vec<Check> {
-    let mut checks = nvidia::checks();
+    let mut checks = gpu_checks();
     checks.push(match library::unpack() {
         Ok(path) => Check::new("Collector", Verdict::Works, path.display().to_string()),
         Err(error) => Check::new("Collector", Verdict::Broken, format!("{error:#}")),
     });
     checks
+}
+
+/// A machine needs only one vendor's GPU.
+fn gpu_checks() -> Vec<Check> {
+    if !crate::amd::may_be_present() {
+        return nvidia::checks();
+    }
+    let (amd, nvidia) = (amd::checks(), nvidia::checks());
+    let works = |checks: &[Check]| checks.iter().all(|check| check.verdict != Verdict::Broken);
+    match (works(&amd), works(&nvidia)) {
+        (true, true) => amd.into_iter().chain(nvidia).collect(),
+        (false, true) => nvidia,
+        (_, false) => amd,
+    }
 }
 
 /// The first thing that keeps this machine from recording.

@@ -19,7 +19,9 @@ pub(super) fn variables(
         // AddressSanitizer refuses to start behind any preloaded library unless told that it may.
         ("ASAN_OPTIONS", list(["verify_asan_link_order=0".into(), inherited("ASAN_OPTIONS")])),
     ];
-    let ours = ours.into_iter().map(|(name, value)| (name.into(), value));
+    let kokkos = recording.kokkos.then(|| ("KOKKOS_TOOLS_LIBS", collector.into()));
+    let ours = ours.into_iter().chain(kokkos).chain(crate::amd::variables(recording, collector));
+    let ours = ours.map(|(name, value)| (name.into(), value));
     ours.chain(recording.environment.iter().cloned()).collect()
 }
 

@@ -29,6 +29,8 @@ pub struct Recording {
     pub settings: Settings,
     /// Libraries to preload ahead of all others.
     pub preload: Vec<OsString>,
+    /// Make ranges of Kokkos's loops and regions.
+    pub kokkos: bool,
     /// More variables for the program.
     pub environment: Vec<(OsString, OsString)>,
 }

@@ -34,6 +34,10 @@ pub(super) fn gather(
     capture.processes.retain(keep_or_remove);
     capture.sort_processes();
 
+    if settings.counters.is_some() || settings.pc_sampling.is_some() {
+        crate::amd::specs::add(&mut capture.processes, &vendor::rocm::Search::new(command));
+    }
+
     let is_empty = capture.processes.is_empty();
     let main = main_process(&mut capture, command, settings, ended);
     for child in &untraced {

@@ -27,6 +27,9 @@ pub struct Record {
     /// Trace every runtime and driver call, not only those that launch, copy, allocate or wait
     #[arg(long)]
     all_calls: bool,
+    /// Record Kokkos's loops, regions and sections as ranges
+    #[arg(long)]
+    kokkos: bool,
     #[command(flatten)]
     when: When,
     /// The program and its arguments
@@ -80,7 +83,12 @@ impl Record {
             windows: self.when.windows(),
             ..Settings::default()
         };
-        let recording = Recording { command: self.command, settings, ..Recording::default() };
+        let recording = Recording {
+            command: self.command,
+            settings,
+            kokkos: self.kokkos,
+            ..Recording::default()
+        };
 
         let folder =
             recording::folder::claim(self.output.as_deref(), Existing::replace_if(self.force))?;
