@@ -20,14 +20,21 @@ impl KernelFilter {
     /// A pattern that is a whole name, label or `#tag` picks that kernel. Any other picks the
     /// kernels whose name contains it.
     pub fn new(capture: &Capture, patterns: &[String]) -> Result<Self, NoSuchKernel> {
+        let names = capture.processes.iter().flat_map(|process| {
+            process.tables.launches.iter().map(|launch| &process.strings[launch.name])
+        });
+        Self::among(names, patterns)
+    }
+
+    /// The same, for kernels that are known by name alone.
+    pub fn among<'a>(
+        names: impl Iterator<Item = &'a str>,
+        patterns: &[String],
+    ) -> Result<Self, NoSuchKernel> {
         if patterns.is_empty() {
             return Ok(Self::default());
         }
-        let names: BTreeSet<&str> = (capture.processes.iter())
-            .flat_map(|process| {
-                process.tables.launches.iter().map(|launch| &process.strings[launch.name])
-            })
-            .collect();
+        let names: BTreeSet<&str> = names.collect();
         let mut chosen = BTreeSet::new();
         for pattern in patterns {
             let is_exactly = |name: &&&str| {

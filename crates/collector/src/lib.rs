@@ -11,6 +11,7 @@ mod cuda;
 mod exit;
 mod guard;
 mod markers;
+mod operators;
 mod recorder;
 mod rocm;
 pub mod rotation;

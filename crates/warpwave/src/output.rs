@@ -28,7 +28,7 @@ impl Output {
             return print_text(&report::terminal_table(table, screen_width()));
         }
         self.print_rows(&table.columns, table.rows.iter().cloned().map(Ok))?;
-        table.notes.iter().for_each(|note| eprintln!("warpwave: {}", report::printable(note)));
+        print_notes(&table.notes);
         Ok(())
     }
 
@@ -67,6 +67,11 @@ impl Output {
 /// Unlike `print!`, this does not panic when the reader has gone.
 pub fn print_text(text: &str) -> anyhow::Result<()> {
     Ok(io::stdout().lock().write_all(text.as_bytes())?)
+}
+
+/// On standard error, so that they stay out of CSV and JSON.
+pub fn print_notes(notes: &[String]) {
+    notes.iter().for_each(|note| eprintln!("warpwave: {}", report::printable(note)));
 }
 
 /// `COLUMNS` if set, else the terminal's width, else 80.

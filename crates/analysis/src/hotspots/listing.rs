@@ -32,7 +32,7 @@ pub(super) fn read_nvdisasm(output: &str) -> Listing<'_> {
     // Innermost first.
     let mut places: Vec<(&str, u32)> = Vec::new();
     for line in output.lines().map(str::trim) {
-        if let Some(declaration) = line.strip_prefix(".section") {
+        if let Some(declaration) = line.strip_prefix(".section\t") {
             section = declaration.trim().split(',').next().unwrap_or_default();
             current = Decoded::default();
         } else if line.starts_with("//## File") {

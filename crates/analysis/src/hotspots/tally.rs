@@ -154,7 +154,7 @@ fn group(name: String, sites: Sites) -> HotKernel {
     let mut kernel = HotKernel { name, ..HotKernel::default() };
     let mut lines = BTreeMap::new();
     for (site, tally) in sites {
-        let Site { file, line, .. } = site;
+        let (file, line) = (site.file, if site.file.is_empty() { 0 } else { site.line });
         let line =
             lines.entry((file, line)).or_insert(HotLine { file, line, ..HotLine::default() });
         kernel.tally.add(&tally);

@@ -1,8 +1,10 @@
 //! Collection on NVIDIA, through CUPTI.
 
+mod attribution;
 mod buffers;
 mod calls;
 pub mod listener;
+mod pc_sampling;
 mod profiler_api;
 mod rival;
 mod streams;
@@ -70,6 +72,12 @@ fn listeners(cuda: &'static Cuda) -> Vec<Box<dyn Listener>> {
     let mut listeners: Vec<Box<dyn Listener>> = Vec::new();
     if cuda.recorder.settings.windows.started_by_program {
         listeners.push(Box::new(profiler_api::ProfilerApi(cuda.recorder)));
+    }
+    if crate::operators::start(cuda.recorder) {
+        listeners.push(Box::new(attribution::Attributor::new(cuda)));
+    }
+    if let Some(settings) = cuda.recorder.settings.pc_sampling {
+        listeners.push(Box::new(pc_sampling::PcSampler::new(cuda, settings)));
     }
     listeners
 }

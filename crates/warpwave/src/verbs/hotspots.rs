@@ -2,18 +2,21 @@
 
 use std::process::ExitCode;
 
-use analysis::Table;
 use analysis::hotspots::{self, HotKernel, SourceFiles};
+use analysis::{KernelFilter, Table};
 use anyhow::bail;
 
 use crate::failure::UsageError;
 use crate::input::Input;
-use crate::output::{Format, Output, print_text};
+use crate::output::{Format, Output, print_notes, print_text};
 
 #[derive(clap::Args)]
 pub struct Hotspots {
     #[command(flatten)]
     input: Input,
+    /// Only these kernels: a name, a label, or part of a name
+    #[arg(short, long, num_args = 1.., value_name = "KERNEL")]
+    kernel: Vec<String>,
     /// What to print [default: the three tables; in CSV and JSON the lines]
     #[arg(long, value_enum, ignore_case = true)]
     view: Option<View>,
@@ -47,6 +50,7 @@ impl Hotspots {
             bail!(UsageError(message.into()));
         }
         let mut capture = self.input.open()?;
+        print_notes(&analysis::summary::caveats(&capture));
         let mut notes: Vec<_> =
             capture.processes.iter_mut().flat_map(hotspots::decode_instructions).collect();
         notes.dedup();
@@ -68,11 +72,11 @@ impl Hotspots {
             }
             Some(View::Assembly) => self.print_each(&kernels, report::annotated_assembly)?,
         }
-        notes.iter().for_each(|note| eprintln!("warpwave: {}", report::printable(note)));
+        print_notes(&notes);
         Ok(ExitCode::SUCCESS)
     }
 
-    fn select<'a>(&self, kernels: Vec<HotKernel<'a>>) -> anyhow::Result<Vec<HotKernel<'a>>> {
+    fn select<'a>(&self, mut kernels: Vec<HotKernel<'a>>) -> anyhow::Result<Vec<HotKernel<'a>>> {
         if kernels.is_empty() {
             bail!(
                 "{} has no PC samples. Record with `warpwave record --pc-sampling`; kernels must \
@@ -80,6 +84,8 @@ impl Hotspots {
                 self.input.path.display()
             );
         }
+        let filter = KernelFilter::among(kernels.iter().map(|kernel| &*kernel.name), &self.kernel)?;
+        kernels.retain(|kernel| filter.keeps(&kernel.name));
         Ok(kernels)
     }
 

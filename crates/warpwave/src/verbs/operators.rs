@@ -8,7 +8,7 @@ use anyhow::bail;
 
 use crate::failure::UsageError;
 use crate::input::Input;
-use crate::output::{Format, Output, print_text};
+use crate::output::{Format, Output, print_notes, print_text};
 
 #[derive(clap::Args)]
 pub struct Operators {
@@ -60,6 +60,7 @@ impl Operators {
         let filter = OperatorFilter::new(&self.globs, backend)
             .map_err(|error| UsageError(error.to_string()))?;
         let capture = self.input.open()?;
+        print_notes(&analysis::summary::caveats(&capture));
         if capture.processes.iter().all(|process| process.tables.attributions.is_empty()) {
             bail!(
                 "{} has no operators. Record a Python program with `warpwave record --operators`, \

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use formats::Existing;
-use journal::Settings;
 use journal::settings::{Domains, Period, Windows};
+use journal::{PcSampling, SamplingInterval, Settings};
 
 use crate::duration;
 use crate::recording::{self, Recorded, Recording};
@@ -30,6 +30,15 @@ pub struct Record {
     /// Record Kokkos's loops, regions and sections as ranges
     #[arg(long)]
     kokkos: bool,
+    /// Attribute each kernel to its PyTorch module and operator, or its Python call path
+    #[arg(long)]
+    operators: bool,
+    /// Sample where the GPU's waves are and why they stall, for `warpwave hotspots`
+    #[arg(long)]
+    pc_sampling: bool,
+    /// GPU cycles between samples, rounded down to a power of two
+    #[arg(long, value_name = "CYCLES", requires = "pc_sampling", value_parser = clap::value_parser!(u64).range(1..))]
+    pc_sampling_interval: Option<u64>,
     #[command(flatten)]
     when: When,
     /// The program and its arguments
@@ -81,6 +90,11 @@ impl Record {
         let settings = Settings {
             domains: Domains { all_calls: self.all_calls, ..Domains::default() },
             windows: self.when.windows(),
+            operators: self.operators,
+            pc_sampling: self.pc_sampling.then(|| PcSampling {
+                interval: self.pc_sampling_interval.map(SamplingInterval::Cycles),
+                ..PcSampling::default()
+            }),
             ..Settings::default()
         };
         let recording = Recording {

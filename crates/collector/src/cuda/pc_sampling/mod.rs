@@ -1,0 +1,177 @@
+//! Takes PC samples in every context.
+
+mod tally;
+
+use std::sync::{Arc, Mutex};
+
+use journal::rows::Severity;
+use journal::{PcSampling, SamplingInterval};
+use tally::Tally;
+use vendor::cuda::Handle;
+use vendor::cupti::callbacks::{ResourceData, resource};
+use vendor::cupti::pc_sampling::{FIRST_VERSION, Missed, ModuleData, Options, Sampler, Samples};
+
+use super::Cuda;
+use super::listener::Listener;
+use crate::guard::lock;
+
+/// About 30 samples a millisecond from each multiprocessor, which CUPTI decodes with ease.
+const DEFAULT_PERIOD: u32 = 16;
+/// A time is the distance between any two samples of a GPU, and is taken at this many cycles of all
+/// its multiprocessors together: about a hundred and thirty, at 2 GHz.
+const CYCLES_PER_MICROSECOND: u64 = 1 << 18;
+
+pub struct PcSampler {
+    cuda: &'static Cuda,
+    settings: PcSampling,
+    contexts: Mutex<Vec<Arc<Context>>>,
+    tally: Mutex<Tally>,
+}
+
+struct Context {
+    handle: usize,
+    device: Option<u32>,
+    /// With whether it is running; `None` once it has finished.
+    sampler: Mutex<Option<(Sampler, bool)>>,
+}
+
+impl PcSampler {
+    pub fn new(cuda: &'static Cuda, settings: PcSampling) -> Self {
+        let tally = Mutex::new(Tally::new(cuda.recorder, settings.method.unwrap_or_default()));
+        Self { cuda, settings, contexts: Mutex::default(), tally }
+    }
+
+    fn options(&self) -> Result<Options, String> {
+        if self.cuda.cupti.version().is_ok_and(|version| version < FIRST_VERSION) {
+            return Err("it needs the CUPTI of CUDA 12.4 or later.".into());
+        }
+        let cycles = match self.settings.interval {
+            None => 1 << DEFAULT_PERIOD,
+            Some(SamplingInterval::Cycles(cycles)) => cycles,
+            Some(SamplingInterval::Microseconds(time)) => {
+                time.saturating_mul(CYCLES_PER_MICROSECOND)
+            }
+            Some(SamplingInterval::Instructions(_)) => {
+                return Err("NVIDIA's GPUs sample by cycles or time, not by instructions.".into());
+            }
+        };
+        Ok(Options {
+            period: cycles.max(1).ilog2().clamp(5, 31),
+            serialised: self.settings.by_dispatch,
+        })
+    }
+
+    fn add_context(&self, handle: Handle) {
+        let sampler = self.options().and_then(|options| {
+            // SAFETY: the sampler is finished when the context is about to be destroyed.
+            unsafe { Sampler::new(&self.cuda.cupti, handle, options) }
+                .map_err(|error| self.cuda.explain(&error))
+        });
+        match sampler {
+            Ok(sampler) => {
+                let (device, sampler) = (sampler.device(), Mutex::new(Some((sampler, false))));
+                let context = Arc::new(Context { handle: handle as usize, device, sampler });
+                lock(&self.contexts).push(context.clone());
+                self.set_running(&context, self.cuda.recorder.gate.is_collecting());
+            }
+            Err(cause) => {
+                let message = format!("PC sampling unavailable: {cause}");
+                self.cuda.recorder.loss("pc-sampling-unavailable", Severity::Lost, None, &message);
+            }
+        }
+    }
+
+    fn contexts(&self) -> Vec<Arc<Context>> {
+        lock(&self.contexts).clone()
+    }
+
+    fn set_running(&self, context: &Context, on: bool) {
+        if let Some((sampler, running)) = &mut *lock(&context.sampler)
+            && std::mem::replace(running, on) != on
+        {
+            self.cuda.note_failure(sampler.set_running(on));
+        }
+    }
+
+    fn read(&self, context: &Context) {
+        if let Some((sampler, _)) = &mut *lock(&context.sampler) {
+            self.note(sampler.read(&mut |samples| self.add(context, samples)));
+        }
+    }
+
+    fn end(&self, context: &Context) {
+        self.set_running(context, false);
+        self.read(context);
+        if let Some((sampler, _)) = lock(&context.sampler).take() {
+            self.note(sampler.finish(&mut |samples| self.add(context, samples)));
+        }
+    }
+
+    fn add(&self, context: &Context, samples: Samples) {
+        lock(&self.tally).add(context.device, samples);
+    }
+
+    fn note(&self, outcome: vendor::Result<Missed>) {
+        let message = "The GPU took PC samples faster than they could be read, so some are missing. \
+                       Sample at a longer interval.";
+        self.cuda.note_failure(outcome.map(|Missed { dropped_samples, overflowed }| {
+            if overflowed || dropped_samples > 0 {
+                let count = (!overflowed).then_some(dropped_samples);
+                self.cuda.recorder.loss("dropped-pc-samples", Severity::Lost, count, message);
+            }
+        }));
+    }
+
+    /// # Safety
+    /// `data` must be that of a running callback for a loaded module.
+    unsafe fn add_module(&self, data: &ResourceData) {
+        // SAFETY: by the caller.
+        let cubin = unsafe {
+            let module = &*data.descriptor.cast::<ModuleData>();
+            (!module.cubin.is_null())
+                .then(|| std::slice::from_raw_parts(module.cubin, module.cubin_bytes))
+        };
+        if let Some((cubin, Ok(checksum))) =
+            cubin.map(|cubin| (cubin, self.cuda.cupti.cubin_checksum(cubin)))
+        {
+            lock(&self.tally).add_cubin(checksum, cubin);
+        }
+    }
+}
+
+impl Listener for PcSampler {
+    fn wanted_resource_events(&self) -> &[u32] {
+        &[resource::CONTEXT_CREATED, resource::CONTEXT_DESTROY_STARTING, resource::MODULE_LOADED]
+    }
+
+    fn on_resource(&self, event: u32, data: &ResourceData) {
+        match event {
+            resource::CONTEXT_CREATED => self.add_context(data.context),
+            // SAFETY: this is that event's callback.
+            resource::MODULE_LOADED => unsafe { self.add_module(data) },
+            _ => {
+                let is_it = |context: &mut Arc<Context>| context.handle == data.context as usize;
+                let ended: Vec<_> = lock(&self.contexts).extract_if(.., is_it).collect();
+                ended.iter().for_each(|context| self.end(context));
+            }
+        }
+    }
+
+    fn set_collecting(&self, on: bool) {
+        for context in self.contexts() {
+            self.set_running(&context, on);
+            self.read(&context);
+        }
+        lock(&self.tally).write();
+    }
+
+    fn flush(&self) {
+        self.contexts().iter().for_each(|context| self.read(context));
+        lock(&self.tally).write_if_due();
+    }
+
+    fn finish(&self) {
+        self.contexts().iter().for_each(|context| self.end(context));
+        lock(&self.tally).write();
+    }
+}

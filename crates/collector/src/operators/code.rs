@@ -1,0 +1,90 @@
+//! What a Python frame is to the user: their own code, a library's, or a framework's plumbing.
+
+use std::rc::Rc;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use rustc_hash::FxHashMap;
+use vendor::python::{Code, Frame};
+
+use super::CACHE_LIMIT;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    User,
+    /// From an installed package. It stands in for the user where the stack has no line of theirs.
+    Library,
+    /// PyTorch, Triton or the standard library.
+    Plumbing,
+    /// `nn.Module._wrapped_call_impl(self, *args, **kwargs)`.
+    ModuleCall,
+    /// Launches a Triton kernel; the last tuple among its first four variables is the arguments.
+    TritonLaunch,
+    /// Written by `torch.compile`.
+    Generated,
+    /// From a string: the user's under `python -c`, else some library's.
+    Evaluated,
+}
+
+pub struct Function {
+    pub file: Arc<str>,
+    pub name: String,
+    pub role: Role,
+}
+
+#[derive(Clone, Debug)]
+pub struct Line {
+    pub file: Arc<str>,
+    pub number: u32,
+}
+
+#[derive(Default)]
+pub struct Functions {
+    known: FxHashMap<Code, Rc<Function>>,
+    lines: FxHashMap<(Code, i32), u32>,
+}
+
+impl Functions {
+    pub fn of(&mut self, frame: Frame) -> Rc<Function> {
+        if self.known.len() + self.lines.len() > CACHE_LIMIT {
+            *self = Self::default();
+        }
+        let describe = || {
+            let (file, name) = (frame.file(), frame.function());
+            Rc::new(Function { role: role(&file, &name), file: file.into(), name })
+        };
+        self.known.entry(frame.code()).or_insert_with(describe).clone()
+    }
+
+    pub fn line(&mut self, frame: Frame) -> Line {
+        let number =
+            *self.lines.entry((frame.code(), frame.instruction())).or_insert_with(|| frame.line());
+        Line { file: self.of(frame).file.clone(), number }
+    }
+}
+
+fn role(file: &str, name: &str) -> Role {
+    static GENERATED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new("/[a-z2-7]{2}/c[a-z2-7]{51}[.]py$").expect("the pattern is fixed")
+    });
+    const TRITON_LAUNCHES: [(&str, &str); 3] = [
+        ("/triton/runtime/jit.py", "run"),
+        ("/triton/compiler/compiler.py", "runner"),
+        ("/torch/_inductor/runtime/triton_heuristics.py", "run"),
+    ];
+    let is = |(path, function)| file.ends_with(path) && name.rsplit('.').next() == Some(function);
+    let installed = file.rsplit_once("-packages/").map(|(_, path)| path);
+    match installed {
+        _ if is(("/torch/nn/modules/module.py", "_wrapped_call_impl")) => Role::ModuleCall,
+        _ if TRITON_LAUNCHES.into_iter().any(is) => Role::TritonLaunch,
+        Some(path) if path.starts_with("torch/") || path.starts_with("triton/") => Role::Plumbing,
+        Some(_) => Role::Library,
+        None if GENERATED.is_match(file) => Role::Generated,
+        None if file == "<string>" => Role::Evaluated,
+        None if file.starts_with("<frozen") || file.starts_with("<eval_with_key>") => {
+            Role::Plumbing
+        }
+        None if file.contains("/lib/python3") || file.contains("/lib64/python3") => Role::Plumbing,
+        None => Role::User,
+    }
+}

@@ -1,0 +1,153 @@
+//! Follows one thread's modules and operators.
+
+use std::sync::Arc;
+
+use journal::rows::OperatorKind;
+use vendor::python::{Frame, Object};
+use vendor::torch::{Call, Scope};
+
+use super::code::{Functions, Line, Role};
+use super::context::{Context, Contexts, Key};
+use super::forward;
+use super::inductor::GeneratedFile;
+use super::module_names::ModuleNames;
+use super::stack::{Owner, Stack};
+use super::walk::Walk;
+
+/// The autograd engine wraps a node in this. The sums that fit its gradients to their inputs run
+/// inside the wrapper but after the node, so the two are one call here.
+const ENGINE_PREFIX: &[u8] = b"autograd::engine::evaluate_function: ";
+/// It has no sequence number, and runs right after the node that made its gradient.
+const ACCUMULATE: &[u8] = b"torch::autograd::AccumulateGrad";
+/// These start and end annotations, and say nothing else.
+const ANNOTATION_PREFIX: &[u8] = b"profiler::_record_function";
+/// An annotation that ends on another thread is never taken off this one's stack.
+const DEEPEST: usize = 256;
+
+#[derive(Default)]
+pub struct Thread {
+    pub(super) stack: Stack,
+    pub(super) contexts: Contexts,
+    pub(super) functions: Functions,
+    pub(super) generated: GeneratedFile,
+    module_names: ModuleNames,
+    last_forward: Option<Arc<Context>>,
+}
+
+impl Thread {
+    pub fn start(&mut self, scope: Scope, call: Call, frame: Option<Frame>) {
+        let name = call.name();
+        if name.starts_with(ANNOTATION_PREFIX) || self.stack.calls.len() >= DEEPEST {
+            return;
+        }
+        let walk = self.follow_modules(frame);
+        let line = self.line(&walk);
+        let record = call.address();
+        let owner = Owner::Operator { record, frame: frame.map_or(0, Frame::address) };
+        // SAFETY: this is the start of the call.
+        let tensors: Vec<_> = unsafe { call.tensors() }.collect();
+        let key =
+            Key { parent: self.stack.context(), name, line, tensors: &tensors, ..Key::default() };
+        match scope {
+            Scope::Annotation => {
+                let context = self.contexts.get(Key { kind: OperatorKind::Annotation, ..key });
+                self.stack.push(context, Owner::Annotation { record });
+            }
+            Scope::Operator => {
+                let context = self.contexts.get(key);
+                if let Some(sequence) = call.sequence(scope) {
+                    forward::remember(sequence, context.clone());
+                }
+                self.stack.push(context, owner);
+            }
+            Scope::Backward => {
+                if name != ACCUMULATE {
+                    self.last_forward = call.sequence(scope).and_then(forward::recall);
+                }
+                let (parent, kind) = (self.last_forward.as_ref(), OperatorKind::Backward);
+                let context = self.contexts.get(Key { parent, kind, line: None, ..key });
+                self.start_backward(context, owner);
+            }
+        }
+    }
+
+    fn start_backward(&mut self, context: Arc<Context>, owner: Owner) {
+        if !self.stack.context().is_some_and(|wrapper| wrapper.name.starts_with(ENGINE_PREFIX)) {
+            self.stack.push(context.clone(), owner);
+        }
+        if let Some(running) = self.stack.calls.last_mut() {
+            (running.context, running.is_backward) = (context, true);
+        }
+    }
+
+    /// The user's line that is running, unless the innermost operator's still holds.
+    pub(super) fn line(&mut self, walk: &Walk) -> Option<Line> {
+        self.line_outside(walk, walk.frames.len())
+    }
+
+    fn line_outside(&mut self, walk: &Walk, position: usize) -> Option<Line> {
+        let (settled, _) = self.stack.settled();
+        let is_inherited =
+            self.stack.calls[..settled].last().is_some_and(|call| call.context.is_located);
+        walk.line_outside(position, is_inherited, &mut self.functions)
+    }
+
+    /// Makes the modules on the stack those that Python is running inside the innermost operator.
+    pub(super) fn follow_modules<'a>(&mut self, frame: Option<Frame<'a>>) -> Walk<'a> {
+        let (mut next, known_frame) = self.stack.settled();
+        let walk = Walk::new(frame, known_frame, &mut self.functions);
+        let mut caller = None;
+        for (position, module, owner) in module_calls(&walk) {
+            if self.keep_module(&mut next, Some(owner)) {
+                caller = Some(module);
+                continue;
+            }
+            let line = self.line_outside(&walk, position);
+            let name = self.module_names.get(caller.replace(module), module).as_bytes();
+            let (parent, kind) = (self.stack.context(), OperatorKind::Module);
+            let context = self.contexts.get(Key { parent, kind, name, line, ..Key::default() });
+            self.stack.push(context, owner);
+            next = self.stack.calls.len();
+        }
+        self.keep_module(&mut next, None);
+        walk
+    }
+
+    /// If the first module from `next` on is `expected`, steps past it. Else ends all from there on.
+    fn keep_module(&mut self, next: &mut usize, expected: Option<Owner>) -> bool {
+        while let Some(running) = self.stack.calls.get(*next) {
+            if Some(running.owner) == expected {
+                *next += 1;
+                return true;
+            }
+            if matches!(running.owner, Owner::Module { .. }) {
+                self.end_modules_from(*next);
+                break;
+            }
+            *next += 1;
+        }
+        false
+    }
+
+    fn end_modules_from(&mut self, first: usize) {
+        for position in (first..self.stack.calls.len()).rev() {
+            if matches!(self.stack.calls[position].owner, Owner::Module { .. }) {
+                self.stack.remove(position);
+            }
+        }
+    }
+}
+
+/// Each with its position in the walk.
+fn module_calls<'w, 'a>(
+    walk: &'w Walk<'a>,
+) -> impl Iterator<Item = (usize, Object<'a>, Owner)> + 'w {
+    let frames = walk.frames.iter().enumerate().filter(|(_, (_, role))| *role == Role::ModuleCall);
+    frames.filter_map(|(position, &(frame, _))| {
+        // SAFETY: the function has `self`, `args` and `kwargs`.
+        let (module, keywords) = unsafe { (frame.variable(0)?, frame.variable(2)) };
+        // Frames and tuples reuse their addresses, but every call has a new `kwargs`.
+        let call = keywords.and_then(Object::dictionary_version);
+        Some((position, module, Owner::Module { object: module.address(), call }))
+    })
+}

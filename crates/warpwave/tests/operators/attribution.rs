@@ -1,0 +1,147 @@
+//! Real interpreters and a real PyTorch, launching on the test double.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::fixture::cells;
+use crate::support::cuda::{self, Machine};
+use crate::support::{Outcome, Run, query, repository, tools, warpwave};
+
+pub fn program(name: &str) -> PathBuf {
+    repository().join("crates/warpwave/tests/operators/programs").join(name)
+}
+
+/// The interpreter of one of the environments that `tests/setup` makes.
+pub fn interpreter(environment: &str) -> PathBuf {
+    tools().join(environment).join("bin/python")
+}
+
+pub fn with_helpers(command: &mut Command) -> &mut Command {
+    command.env("PYTHONPATH", repository().join("python")).env("PYTHONDONTWRITEBYTECODE", "1")
+}
+
+struct Recorded {
+    folder: TempDir,
+    script: PathBuf,
+    outcome: Outcome,
+}
+
+impl Recorded {
+    fn new(environment: &str, script: &str, arguments: &[&str]) -> Self {
+        let (folder, script) = (TempDir::new().unwrap(), program(script));
+        let mut record = cuda::warpwave_with_gpu();
+        record.args(["record", "-q", "--operators", "-o"]).arg(folder.path().join("capture"));
+        record.arg("--").arg(interpreter(environment)).arg(&script).args(arguments);
+        Self { outcome: with_helpers(&mut record).run().succeeds(), folder, script }
+    }
+
+    fn capture(&self) -> PathBuf {
+        self.folder.path().join("capture")
+    }
+
+    /// Rows of a view, sorted, with a location replaced by the comment that ends its line.
+    fn rows(&self, view: &str, columns: &[&str]) -> Vec<String> {
+        let mut operators = warpwave();
+        operators.arg("operators").arg(self.capture()).args(["--view", view]);
+        let mut rows = cells(&mut operators, &[&["file", "line"], columns].concat());
+        rows.iter_mut().for_each(|row| *row = with_comment(row, &self.script));
+        rows.sort();
+        rows
+    }
+}
+
+fn with_comment(row: &str, script: &Path) -> String {
+    let [file, line, rest] = row.splitn(3, '|').collect::<Vec<_>>()[..] else { unreachable!() };
+    assert_eq!(Path::new(file), script, "{row}");
+    let source = std::fs::read_to_string(script).unwrap();
+    let line = source.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap();
+    format!("{}|{rest}", line.rsplit_once("  # ").map_or(line, |(_, comment)| comment))
+}
+
+#[test]
+fn every_supported_python_gives_its_call_path() {
+    for environment in ["python-3.10", "venv", "pytorch", "python-3.13", "python-3.14"] {
+        let recorded = Recorded::new(environment, "call_path.py", &[]);
+        let expected = [
+            "background|(native call)|decode|1|1000",
+            "layer|train/layer/(native call)|tanh|2|6000",
+        ];
+        let columns = ["operator", "kernel", "dispatches", "total_ns"];
+        assert_eq!(recorded.rows("kernels", &columns), expected, "{environment}");
+    }
+}
+
+#[test]
+fn pytorch_kernels_get_module_operator_shapes_and_line() {
+    let recorded = Recorded::new("pytorch", "model.py", &[]);
+    let (up, head) =
+        ("Net/blocks.0:Block/up:Linear/aten::linear/aten::addmm", "Net/aten::matmul/aten::mm");
+    let expected = [
+        "annotated|scoring/aten::mm|[[4, 8], [8, 4]]|1".to_owned(),
+        "captured|aten::mm|[[8, 4], [4, 8]]|40".to_owned(),
+        format!("head|{head}/MmBackward0/aten::mm|[[16, 4], [4, 2]]|3"),
+        format!("head|{head}/MmBackward0/aten::mm|[[4, 2], [2, 16]]|3"),
+        format!("head|{head}|[[4, 16], [16, 2]]|3"),
+        format!("up|{up}/AddmmBackward0/aten::mm|[[16, 4], [4, 8]]|3"),
+        format!("up|{up}|[[16], [4, 8], [8, 16]]|3"),
+    ];
+    assert_eq!(recorded.rows("kernels", &["operator", "shapes", "dispatches"]), expected);
+    let types = recorded.rows("kernels", &["types"]);
+    assert!(types.iter().all(|row| row.ends_with("float64, float64")), "{types:?}");
+    let calls = recorded.rows("tree", &["operator", "calls", "dispatches"]);
+    for row in ["step|Net|3|15", "up|Net/blocks.0:Block/up:Linear|3|6", "captured|aten::mm|40|40"] {
+        assert!(calls.contains(&row.to_owned()), "no {row} in {calls:#?}");
+    }
+    assert_eq!(query(recorded.capture(), "select count(*) from processes"), ["1"]);
+}
+
+#[test]
+fn two_nodes_of_one_kernel_stay_apart_and_replays_take_no_memory() {
+    let recorded = Recorded::new("venv", "replays.py", &["100000"]);
+    let expected = ["first|100000|100000|2000000", "second|100000|100000|1000000"];
+    assert_eq!(recorded.rows("tree", &["calls", "dispatches", "total_ns"]), expected);
+    // Keeping a row or a context for each replay would take three times this.
+    let growth_kib: i64 = recorded.outcome.stdout.trim().parse().unwrap();
+    assert!(growth_kib < 4000, "{growth_kib}");
+}
+
+#[test]
+fn triton_kernels_get_their_function_and_compiled_ones_their_source_operators() {
+    let recorded = Recorded::new("pytorch", "compiled.py", &[]);
+    let expected = [
+        "by hand|scale|[[4, 8]]|float32||",
+        "compiled|triton_poi_fused_mul_silu_0|[[4, 8], [4, 8]]|float32, float32|aten.silu, aten.mul|384",
+    ];
+    assert_eq!(
+        recorded.rows("kernels", &["operator", "shapes", "types", "fused", "bytes"]),
+        expected
+    );
+}
+
+#[test]
+fn a_program_that_is_not_python_is_still_traced() {
+    let folder = TempDir::new().unwrap();
+    let capture = folder.path().join("capture");
+    let outcome = cuda::record(&capture, &["--operators"], "launch 3; sync").run();
+    outcome.succeeds().says("not Python");
+    assert_eq!(query(&capture, "select count(*) from kernels"), ["3"]);
+}
+
+#[test]
+fn the_python_module_marks_pauses_and_resumes() {
+    let capture = Recorded::new("venv", "marks.py", &[]);
+    let rows = |sql| query(capture.capture(), sql);
+    assert_eq!(rows("select name from kernels order by start_ns"), ["before", "resumed"]);
+    let markers = rows("select name from markers order by start_ns");
+    assert_eq!(markers, ["begin", "whole", "outer", "décorated", "décorated"]);
+    assert_eq!(rows("select name from threads"), ["trainer"]);
+}
+
+#[test]
+fn the_python_module_does_nothing_without_the_collector() {
+    let mut python = Command::new(interpreter("venv"));
+    cuda::install(with_helpers(&mut python), Machine::Current).arg(program("marks.py"));
+    python.run().succeeds().prints("done");
+}

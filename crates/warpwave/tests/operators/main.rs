@@ -1,0 +1,11 @@
+//! Operator attribution and PC sampling, from recording to the verbs that show them.
+
+mod attribution;
+mod disassembly;
+mod fixture;
+mod globs;
+mod hot_spots;
+mod sampling;
+#[path = "../support/mod.rs"]
+mod support;
+mod tree;
