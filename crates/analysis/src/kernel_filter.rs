@@ -20,7 +20,12 @@ impl KernelFilter {
     /// A pattern that is a whole name, label or `#tag` picks that kernel. Any other picks the
     /// kernels whose name contains it.
     pub fn new(capture: &Capture, patterns: &[String]) -> Result<Self, NoSuchKernel> {
-        let names = capture.processes.iter().flat_map(|process| {
+        Self::in_any(&[capture], patterns)
+    }
+
+    /// A pattern need only match in one of the captures.
+    pub fn in_any(captures: &[&Capture], patterns: &[String]) -> Result<Self, NoSuchKernel> {
+        let names = captures.iter().flat_map(|capture| &capture.processes).flat_map(|process| {
             process.tables.launches.iter().map(|launch| &process.strings[launch.name])
         });
         Self::among(names, patterns)

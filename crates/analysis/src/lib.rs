@@ -7,11 +7,13 @@ pub mod hotspots;
 pub mod intervals;
 mod kernel_filter;
 mod kernel_label;
+pub mod kernel_metrics;
 pub mod operators;
 mod process_label;
 pub mod summary;
 mod table;
 mod timeline;
+pub mod tracks;
 pub mod units;
 
 pub use durations::Durations;

@@ -31,7 +31,7 @@ pub mod rocprofv3;
 mod rpd;
 pub mod sheet;
 mod source;
-mod timeline;
+pub mod timeline;
 mod unknown;
 mod window;
 

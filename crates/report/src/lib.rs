@@ -2,6 +2,8 @@
 
 mod annotated_source;
 mod data;
+mod html;
+mod metric_diff;
 mod operator_tree;
 mod shown;
 mod summary;
@@ -9,6 +11,8 @@ mod terminal;
 
 pub use annotated_source::{annotated_assembly, annotated_source};
 pub use data::{RowWriter, json_rows};
+pub use html::{Comparison, Page};
+pub use metric_diff::metric_diff_text;
 pub use operator_tree::operator_tree;
 pub use shown::{printable, shown};
 pub use summary::{Layout, summary_json, summary_text};

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 
 use crate::{json_rows, paragraph, printable, terminal_table};
 
+/// How many of the operators around a finding people are shown.
+const OPERATOR_DEPTH: usize = 3;
+
 /// How much of a summary the terminal shows.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -104,17 +107,9 @@ pub(crate) fn headline(summary: &Summary) -> Vec<String> {
         gpus => format!("{gpus} GPUs were busy for {busy} of {span} on average; {kernels}."),
     };
     let path = summary.critical_path;
-    let mut parts = [
-        (path.kernels_ns, "kernels"),
-        (path.host_ns, "host"),
-        (path.copies_ns, "copies"),
-        (path.gaps_ns, "gaps"),
-    ];
-    parts.sort_by_key(|&(ns, _)| std::cmp::Reverse(ns));
+    let parts = path.parts().into_iter().filter(|&(_, ns)| ns > 0);
     let shares = parts
-        .iter()
-        .filter(|&&(ns, _)| ns > 0)
-        .map(|&(ns, part)| format!("{} {part}", percent(100.0 * ns as f64 / path.total_ns as f64)));
+        .map(|(part, ns)| format!("{} {part}", percent(100.0 * ns as f64 / path.total_ns as f64)));
     vec![first, format!("Critical path: {}.", shares.collect::<Vec<_>>().join(", "))]
 }
 
@@ -134,12 +129,19 @@ pub(crate) fn whereabouts(summary: &Summary, finding: &Finding) -> String {
     let place = &finding.place;
     let parts = [
         place.source.clone(),
-        place.operator.clone(),
+        place.operator.as_deref().map(innermost_operators),
         place.range.as_ref().map(|range| format!("range {range}")),
         place.kernel.as_ref().map(|name| format!("kernel {}", kernel_label(name))),
         finding.process.clone().filter(|_| summary.processes.rows.len() > 1),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn innermost_operators(path: &str) -> String {
+    match path.rmatch_indices('/').nth(OPERATOR_DEPTH - 1) {
+        Some((start, _)) => format!("..{}", &path[start..]),
+        None => path.to_owned(),
+    }
 }
 
 fn top_rows(table: &Table, layout: Layout) -> String {

@@ -5,6 +5,7 @@ mod compat;
 mod diagnosis;
 mod duration;
 mod failure;
+mod html_report;
 mod input;
 mod output;
 mod progress;

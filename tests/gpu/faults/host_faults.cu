@@ -1,4 +1,5 @@
 // One planted fault for each rule that reads a trace: host_faults RULE planted|fixed.
+// With no arguments it times them all.
 // `steady` is a program to compare with itself; planted, its `stencil` does 10% more work.
 
 #include <nvtx3/nvToolsExt.h>
@@ -124,9 +125,16 @@ int main(int count, char** arguments) {
         {"small-grid", small_grid},       {"allocation-churn", allocation_churn},
         {"steady", steady},
     };
-    if (count != 3 || !programs.count(arguments[1])) {
-        std::fprintf(stderr, "usage: host_faults RULE planted|fixed\n");
+    if (count != 1 && (count != 3 || !programs.count(arguments[1]))) {
+        std::fprintf(stderr, "usage: host_faults [RULE planted|fixed]\n");
         return 2;
     }
-    programs.at(arguments[1])(arguments[2] == std::string("planted"), device_array<float>(COUNT));
+    float* values = device_array<float>(COUNT);
+    for (const auto& [rule, program] : programs) {
+        for (const std::string variant : {"planted", "fixed"}) {
+            if (count == 3 && (rule != arguments[1] || variant != arguments[2])) continue;
+            std::printf("%s-%s ", rule.c_str(), variant.c_str());
+            program(variant == "planted", values);
+        }
+    }
 }

@@ -6,6 +6,7 @@ use capture::{Capture, Kernel, Operator, OperatorKind, Process, Timed};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::operators::{Attributions, outwards};
+use crate::{Durations, KernelFilter};
 
 /// What both captures have, and can therefore be matched by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +49,10 @@ pub struct Group<'a> {
     pub name: String,
     /// In the order of the table, which is that of launch.
     pub durations: Vec<u64>,
+    /// The same launches, by kernel and launch shape.
+    pub alike: Vec<Durations>,
+    /// The process and dispatch ids, if there are counters.
+    pub counted: Vec<(u32, u32)>,
     /// The time of each kernel in it.
     pub kernels: BTreeMap<&'a str, u64>,
 }
@@ -59,27 +64,47 @@ enum Origin {
     Unknown,
 }
 
-pub fn groups(capture: &Capture, basis: Basis) -> BTreeMap<Key, Group<'_>> {
+pub fn groups<'a>(
+    capture: &'a Capture,
+    basis: Basis,
+    filter: &KernelFilter,
+) -> BTreeMap<Key, Group<'a>> {
     let (mut positions, mut groups) = (BTreeMap::new(), Vec::new());
     for process in &capture.processes {
         let origin = origins(process, basis);
         let mut known = FxHashMap::default();
-        for kernel in &process.tables.kernels {
-            let (origin, name) = (origin(kernel), process.launch(kernel).name);
-            let (position, ns) = known.entry((origin, name)).or_insert_with(|| {
-                let (key, name) = describe(process, origin, &process.strings[name], basis);
+        let launches = &process.tables.launches;
+        let kept: Vec<_> =
+            launches.iter().map(|one| filter.keeps(&process.strings[one.name])).collect();
+        for kernel in process.tables.kernels.iter().filter(|one| kept[one.launch_id as usize]) {
+            let origin = origin(kernel);
+            let (position, alike) = known.entry((origin, kernel.launch_id)).or_insert_with(|| {
+                let (key, name) = describe(process, origin, process.kernel_name(kernel), basis);
                 let position = positions.entry(key).or_insert_with(|| {
                     groups.push(Group { name, ..Group::default() });
                     groups.len() - 1
                 });
-                (*position, 0_u64)
+                (*position, Durations::default())
             });
-            groups[*position].durations.push(kernel.duration_ns());
-            *ns = ns.saturating_add(kernel.duration_ns());
+            let group = &mut groups[*position];
+            alike.add(kernel.duration_ns());
+            group.durations.push(kernel.duration_ns());
+            if !process.tables.counters.is_empty() {
+                group.counted.push((process.info.pid, kernel.dispatch_id));
+            }
         }
-        for ((_, name), (position, ns)) in known {
+        let mut by_shape = FxHashMap::<_, Durations>::default();
+        for ((_, launch_id), (position, alike)) in known {
+            let launch = &launches[launch_id as usize];
+            by_shape
+                .entry((position, launch.name, launch.grid_threads()))
+                .or_default()
+                .merge(&alike);
+        }
+        for ((position, name, _), alike) in by_shape {
             let total = groups[position].kernels.entry(&process.strings[name]).or_default();
-            *total = total.saturating_add(ns);
+            *total = total.saturating_add(alike.total_ns);
+            groups[position].alike.push(alike);
         }
     }
     positions

@@ -1,6 +1,7 @@
 //! What changed between two runs, which may be from different vendors.
 
 mod groups;
+mod measures;
 mod noise;
 
 use std::cmp::Reverse;
@@ -8,8 +9,9 @@ use std::cmp::Reverse;
 use capture::Capture;
 
 use crate::durations::share_pct;
+use crate::timeline::is_disturbed;
 use crate::units::{duration, percent};
-use crate::{Column, Kind, Table, kernel_label, row};
+use crate::{Column, KernelFilter, Kind, Table, kernel_label, row};
 use groups::{Basis, Group, Key};
 
 /// A smaller part of the run does not fail the gate by itself.
@@ -37,12 +39,13 @@ impl Verdict {
 }
 
 /// A group of kernels in one of the runs.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Side<'a> {
     pub total_ns: u64,
     pub count: usize,
     /// The one with the most time.
     pub kernel: Option<&'a str>,
+    counted: Vec<(u32, u32)>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +61,7 @@ pub struct Change<'a> {
 
 #[derive(Clone, Debug)]
 pub struct Diff<'a> {
+    captures: [&'a Capture; 2],
     basis: Basis,
     /// The largest change first.
     pub changes: Vec<Change<'a>>,
@@ -65,17 +69,18 @@ pub struct Diff<'a> {
 }
 
 impl<'a> Side<'a> {
-    fn of(group: &Group<'a>) -> Self {
+    fn of(group: Group<'a>) -> Self {
         let total_ns = group.durations.iter().copied().fold(0, u64::saturating_add);
         let kernel = group.kernels.iter().max_by_key(|&(_, ns)| ns).map(|(&name, _)| name);
-        Self { total_ns, count: group.durations.len(), kernel }
+        Self { total_ns, count: group.durations.len(), kernel, counted: group.counted }
     }
 
-    fn plus(self, other: Self) -> Self {
+    fn plus(mut self, other: &Self) -> Self {
+        self.counted.extend(&other.counted);
         Self {
             total_ns: self.total_ns.saturating_add(other.total_ns),
             count: self.count + other.count,
-            kernel: None,
+            ..self
         }
     }
 }
@@ -86,9 +91,9 @@ impl<'a> Change<'a> {
         Self {
             label: if let Key::Kernel(_) = key { kernel_label(name).into() } else { name.clone() },
             name: name.clone(),
-            a: Side::of(&a),
-            b: Side::of(&b),
-            noise_ns: noise::noise_ns(&a.durations, &b.durations),
+            noise_ns: noise::noise_ns(&a, &b),
+            a: Side::of(a),
+            b: Side::of(b),
             has_launch_record: *key != Key::NoLaunchRecord,
         }
     }
@@ -121,9 +126,10 @@ impl<'a> Change<'a> {
 }
 
 impl<'a> Diff<'a> {
-    pub fn new(a: &'a Capture, b: &'a Capture) -> Self {
-        let basis = Basis::common_to([a, b]);
-        let (a, mut b) = rayon::join(|| groups::groups(a, basis), || groups::groups(b, basis));
+    pub fn new(a: &'a Capture, b: &'a Capture, filter: &KernelFilter) -> Self {
+        let (captures, basis) = ([a, b], Basis::common_to([a, b]));
+        let groups = |capture| groups::groups(capture, basis, filter);
+        let (a, mut b) = rayon::join(|| groups(a), || groups(b));
         let in_a = a
             .into_iter()
             .map(|(key, group)| Change::new(&key, group, b.remove(&key).unwrap_or_default()));
@@ -136,7 +142,7 @@ impl<'a> Diff<'a> {
                 Reverse(change.a.total_ns.abs_diff(change.b.total_ns)),
             )
         });
-        Self { basis, total: total(&changes), changes }
+        Self { captures, basis, total: total(&changes), changes }
     }
 
     /// The total and the sizeable rows that are slower by more than `limit_pct`, beyond noise.
@@ -168,7 +174,7 @@ impl<'a> Diff<'a> {
         ]);
         for change in &self.changes {
             let [a_ns, b_ns] =
-                [change.a, change.b].map(|side| (side.count > 0).then_some(side.total_ns));
+                [&change.a, &change.b].map(|side| (side.count > 0).then_some(side.total_ns));
             table.push(row![
                 &change.label,
                 &change.name,
@@ -182,16 +188,27 @@ impl<'a> Diff<'a> {
             ]);
         }
         table.notes.push(self.coverage());
+        let [a, b] = self.captures.map(|capture| capture.processes.iter().any(is_disturbed));
+        if a != b {
+            table.notes.push(format!(
+                "Only {} ran under counters or sampling, with its kernels one at a time, so the \
+                 times are not like for like.",
+                if a { "A" } else { "B" }
+            ));
+        }
         table.titled(self.headline())
     }
 
     fn headline(&self) -> String {
-        let [a, b] = [self.total.a, self.total.b].map(|side| duration(side.total_ns as f64));
+        let [a, b] = [&self.total.a, &self.total.b].map(|side| duration(side.total_ns as f64));
         let size = percent(self.total.change_pct().unwrap_or(0.0).abs());
         match self.total.verdict() {
             Verdict::Slower => format!("B takes {size} more kernel time than A: {b} against {a}."),
             Verdict::Faster => format!("B takes {size} less kernel time than A: {b} against {a}."),
-            _ => format!("B's kernel time is within the noise of A's: {b} against {a}."),
+            Verdict::Added | Verdict::Removed => format!("B has {b} of these kernels, and A {a}."),
+            Verdict::Same => {
+                format!("B's kernel time is within the noise of A's: {b} against {a}.")
+            }
         }
     }
 
@@ -222,7 +239,7 @@ impl<'a> Diff<'a> {
 
 fn total<'a>(changes: &[Change<'a>]) -> Change<'a> {
     let (a, b) = changes.iter().fold(Default::default(), |(a, b): (Side, Side), change| {
-        (a.plus(change.a), b.plus(change.b))
+        (a.plus(&change.a), b.plus(&change.b))
     });
     let scatter = changes.iter().map(|change| change.noise_ns).fold(0.0, f64::hypot);
     let name = "all kernels together".to_owned();

@@ -1,5 +1,6 @@
 //! Tells a change in time from the scatter of the launches.
 
+use super::groups::Group;
 use crate::Durations;
 
 /// Clocks and temperature move all the launches of a run together, which no spread within it shows.
@@ -12,10 +13,11 @@ const STANDARD_ERRORS: f64 = 3.0;
 /// When nine in ten of this many launches or more move one way, a few outliers do not hide it.
 const LEAST_VOTES: usize = 10;
 
-/// How far the totals of `a` and `b`, the durations of launches in order, may differ by chance.
-pub fn noise_ns(a: &[u64], b: &[u64]) -> f64 {
+/// How far the totals of `a` and `b` may differ by chance.
+pub fn noise_ns(a: &Group, b: &Group) -> f64 {
+    let mut scatter = margin_ns(&a.alike).hypot(margin_ns(&b.alike));
+    let (a, b) = (&a.durations, &b.durations);
     let drift = drift_ns(total(a), a.len());
-    let mut scatter = margin_ns(a).hypot(margin_ns(b));
     if a.len() == b.len() && a.len() > 1 {
         // One kernel often serves problems of many sizes. Pairing the launches cancels that.
         let changes = || a.iter().zip(b).map(|(&a, &b)| b as f64 - a as f64);
@@ -43,13 +45,18 @@ fn total(durations: &[u64]) -> f64 {
     durations.iter().map(|&ns| ns as f64).sum()
 }
 
-fn margin_ns(launches: &[u64]) -> f64 {
-    let mut durations = Durations::default();
-    launches.iter().for_each(|&ns| durations.add(ns));
-    match durations.deviation_ns() {
-        Some(deviation) => margin_of_sum(deviation, launches.len()),
-        None => STANDARD_ERRORS * (SINGLE_SHARE * total(launches)).max(SINGLE_NS),
-    }
+/// Kernels and grids differ in time by design, so only the scatter within each is noise. Those
+/// that ran once show none, and are taken together.
+fn margin_ns(alike: &[Durations]) -> f64 {
+    let mut singles = Durations::default();
+    alike.iter().filter(|one| one.count == 1).for_each(|one| singles.merge(one));
+    let sets =
+        alike.iter().filter(|one| one.count > 1).chain((singles.count > 0).then_some(&singles));
+    let margin = |set: &Durations| match set.deviation_ns() {
+        Some(deviation) => margin_of_sum(deviation, set.count as usize),
+        None => STANDARD_ERRORS * (SINGLE_SHARE * set.total_ns as f64).max(SINGLE_NS),
+    };
+    sets.map(margin).fold(0.0, f64::hypot)
 }
 
 /// A deviation from few launches is itself uncertain, so the margin widens, much as Student's t does.

@@ -38,7 +38,7 @@ fn finding(trace: &Trace, cause: Cause, gaps: &Gaps) -> Option<Finding> {
         Cause::CodeAfter(call) => format!("the host ran its own code after {}", name(call)),
         Cause::Unknown => "the host was in no recorded call".to_owned(),
     };
-    let how_long = duration(longest.period.duration_ns() as f64);
+    let how_long = duration(longest.ns as f64);
     let (evidence, next_step) = match gaps.count {
         1 => (
             format!("The GPU sat idle once, for {how_long}, while {activity}."),

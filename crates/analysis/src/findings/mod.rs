@@ -1,7 +1,10 @@
 //! What is slow, why, and what fixing it would save.
 
+mod counted;
+mod counter_rules;
 mod host_rules;
 mod idle_gap;
+mod limiter;
 mod pageable_copy;
 mod place;
 mod questions;
@@ -14,7 +17,8 @@ use serde::Serialize;
 
 use crate::durations::share_pct;
 use crate::process_label;
-use crate::timeline::{CriticalPath, Idleness, Timeline};
+use crate::timeline::{CriticalPath, Idleness, Timeline, is_disturbed};
+pub(crate) use counted::in_counters;
 pub use place::Place;
 use place::Places;
 pub use questions::{Question, questions};
@@ -22,6 +26,8 @@ pub use questions::{Question, questions};
 /// A smaller saving is within the noise of most runs.
 const LEAST_SHARE_PCT: f64 = 2.0;
 const LEAST_SAVING_NS: u64 = 10_000;
+/// No kernel gets much shorter than this, however it is written.
+const SHORTEST_KERNEL_NS: u64 = 5_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Rule {
@@ -31,6 +37,14 @@ pub enum Rule {
     PageableCopy,
     AllocationChurn,
     SmallGrid,
+    MemoryBound,
+    ComputeBound,
+    Uncoalesced,
+    BankConflicts,
+    LowOccupancy,
+    RegisterSpill,
+    Divergence,
+    TensorCoresIdle,
 }
 
 impl Rule {
@@ -42,6 +56,14 @@ impl Rule {
             Self::PageableCopy => "pageable-copy",
             Self::AllocationChurn => "allocation-churn",
             Self::SmallGrid => "small-grid",
+            Self::MemoryBound => "memory-bound",
+            Self::ComputeBound => "compute-bound",
+            Self::Uncoalesced => "uncoalesced",
+            Self::BankConflicts => "bank-conflicts",
+            Self::LowOccupancy => "low-occupancy",
+            Self::RegisterSpill => "register-spill",
+            Self::Divergence => "divergence",
+            Self::TensorCoresIdle => "tensor-cores-idle",
         }
     }
 }
@@ -108,7 +130,7 @@ fn matters(saving_ns: u64, whole_ns: u64) -> bool {
 }
 
 pub(crate) fn in_trace(timeline: &Timeline) -> (CriticalPath, Vec<Finding>) {
-    if timeline.is_disturbed() {
+    if is_disturbed(timeline.process) {
         return (CriticalPath::new(timeline), Vec::new());
     }
     let (path, idleness) = rayon::join(

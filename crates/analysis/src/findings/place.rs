@@ -1,6 +1,6 @@
 //! Where in the program a finding lies.
 
-use capture::{ApiCall, Kernel, MarkerKind, Process, Timed};
+use capture::{ApiCall, Kernel, MarkerKind, Process, TimeRange, Timed};
 use serde::Serialize;
 
 use crate::operators::{self, Attributions};
@@ -15,6 +15,15 @@ pub struct Place {
     pub source: Option<String>,
     /// The innermost of the program's own ranges.
     pub range: Option<String>,
+    /// When its worst case happened.
+    pub start_ns: Option<u64>,
+    pub end_ns: Option<u64>,
+}
+
+impl Place {
+    fn during(self, period: TimeRange) -> Self {
+        Self { start_ns: Some(period.start_ns), end_ns: Some(period.end_ns), ..self }
+    }
 }
 
 pub(super) struct Places<'a> {
@@ -29,7 +38,8 @@ impl<'a> Places<'a> {
 
     pub fn of_kernel(&self, kernel: &Kernel) -> Place {
         let name = self.process.kernel_name(kernel).to_owned();
-        Place { kernel: Some(name), ..self.of_operator(self.attributions.operator_id(kernel)) }
+        let operator = self.of_operator(self.attributions.operator_id(kernel));
+        Place { kernel: Some(name), ..operator }.during(kernel.time_range())
     }
 
     /// The call to blame has the better claim to the operator than the kernel that waited.
@@ -38,13 +48,11 @@ impl<'a> Places<'a> {
             WorkId::Kernel(kernel) => self.of_kernel(&self.process.tables.kernels[kernel]),
             _ => Place::default(),
         };
-        let range = self.range_around(gap);
-        match gap.call.and_then(|call| self.operator_around(call)) {
-            Some(operator) => {
-                Place { kernel: waiting.kernel, range, ..self.of_operator(Some(operator)) }
-            }
-            None => Place { range, ..waiting },
-        }
+        let place = match gap.call.and_then(|call| self.operator_around(call)) {
+            Some(operator) => Place { kernel: waiting.kernel, ..self.of_operator(Some(operator)) },
+            None => waiting,
+        };
+        Place { range: self.range_around(gap), ..place }.during(gap.period)
     }
 
     fn of_operator(&self, id: Option<u32>) -> Place {

@@ -1,10 +1,11 @@
 //! What the data cannot decide, and the recording that would.
 
-use capture::Capture;
+use capture::{Capture, Process, Tables};
 use serde::Serialize;
 
+use super::counter_rules::can_judge;
 use crate::durations::share_pct;
-use crate::summary::{KernelTotals, PathShares};
+use crate::summary::{KernelTotals, Summary};
 use crate::{kernel_label, units};
 
 /// A smaller part of the critical path is not worth another run.
@@ -16,40 +17,68 @@ pub struct Question {
     pub command: String,
 }
 
-pub fn questions(capture: &Capture, kernels: &[KernelTotals], path: PathShares) -> Vec<Question> {
-    let has = |rows: fn(&capture::Tables) -> bool| {
-        capture.processes.iter().any(|process| rows(&process.tables))
-    };
-    let large_share = |ns| {
-        Some(share_pct(ns, path.total_ns))
-            .filter(|&share| share >= LEAST_SHARE_PCT)
-            .map(units::percent)
-    };
-    let ask = |question, flags| Question {
+/// What is open, and the flags of `record` that would settle it.
+type Open = Option<(String, &'static str)>;
+
+pub fn questions(capture: &Capture, summary: &Summary) -> Vec<Question> {
+    let open =
+        [why_idle(capture, summary), what_limits(capture, summary), who_calls(capture, summary)];
+    let ask = |(question, flags)| Question {
         question,
         command: format!("warpwave record {flags}-- {}", program(capture)),
     };
-    if has(|tables| !tables.counters.is_empty() || !tables.pc_samples.is_empty()) {
-        return Vec::new();
-    }
-    let idle = large_share(path.gaps_ns)
-        .filter(|_| !has(|tables| !tables.api_calls.is_empty()))
-        .map(|share| {
-            ask(
-                format!(
-                    "The GPU is idle for {share} of the time. The host's calls would show why:"
-                ),
-                "",
-            )
-        });
-    let top = kernels.iter().max_by_key(|kernel| kernel.critical_ns).and_then(|kernel| {
-        let (label, share) = (kernel_label(kernel.name), large_share(kernel.critical_ns)?);
-        Some(ask(
-            format!("{label} is {share} of the critical path. Counters would show what limits it:"),
-            "--counters ",
-        ))
-    });
-    idle.into_iter().chain(top).collect()
+    open.into_iter().flatten().map(ask).collect()
+}
+
+fn lacks<Row>(capture: &Capture, table: fn(&Tables) -> &Vec<Row>) -> bool {
+    capture.processes.iter().all(|process| table(&process.tables).is_empty())
+}
+
+fn large_share(part_ns: u64, whole_ns: u64) -> Option<String> {
+    Some(share_pct(part_ns, whole_ns)).filter(|&share| share >= LEAST_SHARE_PCT).map(units::percent)
+}
+
+fn why_idle(capture: &Capture, summary: &Summary) -> Open {
+    let share = large_share(summary.critical_path.gaps_ns, summary.critical_path.total_ns)?;
+    let question =
+        format!("The GPU is idle for {share} of the time. The host's calls would show why:");
+    (!summary.is_disturbed && lacks(capture, |tables| &tables.api_calls)).then_some((question, ""))
+}
+
+/// About the largest kernel that no finding explains.
+fn what_limits(capture: &Capture, summary: &Summary) -> Open {
+    let (whole, whole_ns, time): (_, _, fn(&KernelTotals) -> u64) = match summary.is_disturbed {
+        true => ("kernel time", summary.kernel_ns, |kernel| kernel.durations.total_ns),
+        false => ("critical path", summary.critical_path.total_ns, |kernel| kernel.critical_ns),
+    };
+    let is_open =
+        |kernel: &&KernelTotals| summary.findings.iter().all(|one| one.subject != kernel.name);
+    let kernel = summary.kernels.iter().filter(is_open).max_by_key(|kernel| time(kernel))?;
+    let (label, share) = (kernel_label(kernel.name), large_share(time(kernel), whole_ns)?);
+    let measures = summary.metrics.as_ref().and_then(|metrics| metrics.of(kernel.name));
+    let (advice, flags) = match measures.is_some_and(can_judge) {
+        true if !lacks(capture, |tables| &tables.pc_samples) => return None,
+        true => {
+            ("Its counters show no one cause. Samples would show where it waits", "--pc-sampling ")
+        }
+        false if lacks(capture, |tables| &tables.counters) => {
+            ("Counters would show what limits it", "--counters ")
+        }
+        false => ("It lacks the counters that would show what limits it", "--counters "),
+    };
+    Some((format!("{label} is {share} of the {whole}. {advice}:"), flags))
+}
+
+fn who_calls(capture: &Capture, summary: &Summary) -> Open {
+    let runs_python = |process: &Process| {
+        let name = process.info.command.first().and_then(|path| path.rsplit('/').next());
+        name.is_some_and(|name| name.starts_with("python"))
+    };
+    let is_open = !summary.findings.is_empty()
+        && capture.processes.iter().any(runs_python)
+        && lacks(capture, |tables| &tables.operators);
+    let question = "Operators would give each finding its line of Python:";
+    is_open.then(|| (question.to_owned(), "--operators "))
 }
 
 /// The command of the first process that no other recorded one started, quoted for a shell.

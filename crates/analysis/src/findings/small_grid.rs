@@ -3,11 +3,8 @@
 use capture::{Launch, Process, Text, Timed};
 use rustc_hash::FxHashMap;
 
-use super::{Finding, Rule, Trace};
+use super::{Finding, Rule, SHORTEST_KERNEL_NS, Trace};
 use crate::units::{counted, duration};
-
-/// No kernel gets much shorter than this, however it is spread.
-const SHORTEST_KERNEL_NS: u64 = 5_000;
 
 #[derive(Clone, Copy)]
 struct Starved {

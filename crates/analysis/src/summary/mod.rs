@@ -10,14 +10,15 @@ use capture::Capture;
 use rayon::prelude::*;
 
 use crate::findings::{self, Finding, Question};
-use crate::timeline::{CriticalPath, Timeline};
+use crate::kernel_metrics::KernelMetrics;
+use crate::timeline::{CriticalPath, Leg, Timeline, is_disturbed};
 use crate::{KernelFilter, Table};
 pub use gpus::GpuUse;
 pub use kernels::KernelTotals;
 pub use outcome::caveats;
 
 /// Everything that `report` shows. Tables are whole, and sorted by time.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Summary<'a> {
     pub is_complete: bool,
     /// Of the whole run, whatever the filter.
@@ -30,6 +31,7 @@ pub struct Summary<'a> {
     pub findings: Vec<Finding>,
     pub questions: Vec<Question>,
     pub kernels: Vec<KernelTotals<'a>>,
+    pub metrics: Option<KernelMetrics>,
     pub copies: Table,
     pub calls: Table,
     pub ranges: Table,
@@ -69,29 +71,35 @@ impl<'a> Summary<'a> {
         let kernel_ns =
             kernels.iter().map(|kernel| kernel.durations.total_ns).fold(0, u64::saturating_add);
         let critical_path = PathShares::new(&paths);
-        let mut findings = findings::ranked(trace_findings.into_iter().flatten());
+        let metrics = KernelMetrics::new(capture);
+        let counted =
+            metrics.iter().map(|all| findings::in_counters(capture, all, &kernels, filter));
+        let mut findings = findings::ranked(trace_findings.into_iter().chain(counted).flatten());
         findings.retain(|finding| {
             filter.keeps_all()
                 || finding.place.kernel.as_ref().is_some_and(|name| filter.keeps(name))
         });
         kernels.retain(|kernel| filter.keeps(kernel.name));
-        Self {
+        let mut summary = Self {
             is_complete: capture.is_complete(),
             kernel_count,
             kernel_ns,
-            is_disturbed: timelines.iter().any(Timeline::is_disturbed),
+            is_disturbed: capture.processes.iter().any(is_disturbed),
             gpus,
             critical_path,
-            questions: findings::questions(capture, &kernels, critical_path),
+            questions: Vec::new(),
             findings,
             kernels,
+            metrics,
             copies,
             calls,
             ranges,
             losses: outcome::losses(capture),
             processes: outcome::processes(capture),
             caveats: outcome::caveats(capture),
-        }
+        };
+        summary.questions = findings::questions(capture, &summary);
+        summary
     }
 
     /// The union of the kernels' periods on each GPU, summed over GPUs.
@@ -101,6 +109,18 @@ impl<'a> Summary<'a> {
 }
 
 impl PathShares {
+    /// The longest first.
+    pub fn parts(self) -> [(&'static str, u64); 4] {
+        let mut parts = [
+            (Leg::Kernels.name(), self.kernels_ns),
+            (Leg::Host.name(), self.host_ns),
+            (Leg::Copies.name(), self.copies_ns),
+            (Leg::Gaps.name(), self.gaps_ns),
+        ];
+        parts.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
+        parts
+    }
+
     fn new(paths: &[CriticalPath]) -> Self {
         let sum =
             |part: fn(&CriticalPath) -> u64| paths.iter().map(part).fold(0, u64::saturating_add);

@@ -4,7 +4,7 @@
 //! it on its stream, an event or graph edge from another stream, or its own launch. From a launch
 //! it follows the host back to a call that blocked on the GPU.
 
-use capture::{ApiCall, TimeRange};
+use capture::{ApiCall, TimeRange, Timed};
 
 use super::dependencies::Dependencies;
 use super::{CallKind, Coverage, LAUNCH_LATENCY_NS, Timeline, Work, WorkId, submitted_ns};
@@ -31,8 +31,33 @@ pub struct CriticalPath {
     pub gaps_ns: u64,
 }
 
+/// What the path goes through for some time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leg {
+    Kernels,
+    Copies,
+    Gaps,
+    Host,
+}
+
+impl Leg {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kernels => "kernels",
+            Self::Copies => "copies",
+            Self::Gaps => "gaps",
+            Self::Host => "host",
+        }
+    }
+}
+
 impl CriticalPath {
     pub fn new(timeline: &Timeline) -> Self {
+        Self::visiting(timeline, |_, _| {})
+    }
+
+    /// Shows `visit` each leg, from the last to the first.
+    pub fn visiting(timeline: &Timeline, visit: impl FnMut(Leg, TimeRange)) -> Self {
         let tables = &timeline.process.tables;
         let by_launch = vec![0; tables.launches.len()];
         let mut path = Self {
@@ -49,7 +74,7 @@ impl CriticalPath {
             dependencies: Dependencies::new(timeline.process),
             calls_left: timeline.calls_by_end.len(),
         };
-        walk.trace(&mut path);
+        walk.trace(&mut path, visit);
         path
     }
 
@@ -74,23 +99,30 @@ struct Walk<'t, 'a> {
 }
 
 impl Walk<'_, '_> {
-    fn trace(&mut self, path: &mut CriticalPath) {
+    fn trace(&mut self, path: &mut CriticalPath, mut visit: impl FnMut(Leg, TimeRange)) {
         let timeline = self.timeline;
         let mut launches = timeline.launches();
         let (mut next, mut now) = (timeline.work_count().checked_sub(1), u64::MAX);
         while let Some(position) = next {
             let work = timeline.work(position);
             let (gate, is_alone) = self.gate(position, &work);
-            path.add(timeline, &work, now.min(work.end_ns).saturating_sub(work.start_ns), is_alone);
+            let period = TimeRange { start_ns: work.start_ns, end_ns: now.min(work.end_ns) };
+            path.add(timeline, &work, period.duration_ns(), is_alone);
+            visit(if let WorkId::Kernel(_) = work.id { Leg::Kernels } else { Leg::Copies }, period);
             now = now.min(work.start_ns);
             let earlier = gate.map(|gate| timeline.work(gate));
             next = match (launches.call(work.correlation_id), earlier) {
                 (Some(call), Some(earlier)) if waited_for_launch(&work, call, &earlier) => {
-                    self.awaited_by_host(call, position, now)
+                    let awaited = self.awaited_by_host(call, position, now);
+                    let since = |awaited| timeline.work(awaited).end_ns;
+                    let start_ns = awaited.map_or(timeline.work(0).start_ns, since);
+                    visit(Leg::Host, TimeRange { start_ns, end_ns: now });
+                    awaited
                 }
                 (_, Some(earlier)) => {
-                    path.gaps_ns +=
-                        timeline.recorded_ns(TimeRange { start_ns: earlier.end_ns, end_ns: now });
+                    let gap = TimeRange { start_ns: earlier.end_ns, end_ns: now };
+                    path.gaps_ns += timeline.recorded_ns(gap);
+                    visit(Leg::Gaps, gap);
                     gate
                 }
                 (_, None) => None,

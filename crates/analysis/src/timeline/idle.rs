@@ -10,6 +10,8 @@ use super::{CallKind, LAUNCH_LATENCY_NS, Timeline, Work, overlap_ns, submitted_n
 const LONG_GAP_NS: u64 = 250_000;
 /// A copy call that returns sooner than this did not wait for the GPU.
 const BLOCKING_COPY_NS: u64 = 10_000;
+/// An allocation that takes longer than this is a library or a context starting up.
+const LONGEST_ALLOCATION_NS: u64 = 50_000_000;
 /// Fewer frees or waits than this are setting up, not a habit.
 const HABIT: usize = 4;
 
@@ -167,7 +169,9 @@ impl<'t, 'a> Sweep<'t, 'a> {
                 CallKind::Synchronize => blocked_ns > 0,
                 _ => kind == CallKind::Copy && blocked_ns > BLOCKING_COPY_NS,
             };
-            if matches!(kind, CallKind::Allocate | CallKind::Free) && self.frees_habitually {
+            let allocates = matches!(kind, CallKind::Allocate | CallKind::Free)
+                && overlap_ns(call.time_range(), period) < LONGEST_ALLOCATION_NS;
+            if allocates && self.frees_habitually {
                 host.allocating.add(call, period);
             } else if kind == CallKind::Copy && self.staged_copies.contains(&call.correlation_id) {
                 host.staging.add(call, period);

@@ -14,7 +14,7 @@ use rayon::slice::ParallelSliceMut;
 use crate::intervals::{merged, overlap_ns};
 pub use call_kind::CallKind;
 pub use coverage::Coverage;
-pub use critical_path::CriticalPath;
+pub use critical_path::{CriticalPath, Leg};
 pub use idle::{Gap, Gaps, Idleness};
 pub use work::{Work, WorkId};
 
@@ -92,13 +92,12 @@ impl<'a> Timeline<'a> {
         let overlapping = later.iter().take_while(|window| window.start_ns < period.end_ns);
         overlapping.map(|&window| overlap_ns(period, window)).sum()
     }
+}
 
-    /// Counters and PC sampling run kernels one at a time and hold up the host, so the time
-    /// between kernels says nothing about the program.
-    pub fn is_disturbed(&self) -> bool {
-        let tables = &self.process.tables;
-        !tables.counters.is_empty() || !tables.pc_samples.is_empty()
-    }
+/// Counters and PC sampling run kernels one at a time and hold up the host, so the time between
+/// kernels says nothing about the program.
+pub fn is_disturbed(process: &Process) -> bool {
+    !process.tables.counters.is_empty() || !process.tables.pc_samples.is_empty()
 }
 
 /// Finds the calls that launched work, fastest when asked in roughly the order of launch.

@@ -8,6 +8,7 @@ use analysis::{KernelFilter, Table};
 use capture::Capture;
 use report::Layout;
 
+use crate::html_report::HtmlReport;
 use crate::input::Inputs;
 use crate::output::{Format, Output, print_text, screen_width};
 
@@ -22,14 +23,23 @@ pub struct Report {
     #[arg(long, value_name = "N", default_value_t = 10)]
     rows: usize,
     #[command(flatten)]
+    html: HtmlReport,
+    #[command(flatten)]
     output: Output,
 }
 
 impl Report {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let capture = self.inputs.open()?;
+        let page = self.html.create()?;
+        let mut capture = self.inputs.open()?;
+        page.iter().for_each(|page| page.prepare(&mut capture));
         let filter = KernelFilter::new(&capture, &self.kernels)?;
         let summary = Summary::new(&capture, &filter);
+        if let Some(page) = page {
+            let paths: Vec<_> =
+                self.inputs.paths.iter().map(|path| path.to_string_lossy()).collect();
+            page.write(&paths.join(", "), &capture, &summary, None)?;
+        }
         match self.output.format {
             Format::Table => {
                 let rows = if self.rows == 0 { usize::MAX } else { self.rows };

@@ -3,6 +3,7 @@
 mod critical_path;
 mod diff;
 mod findings;
+mod page;
 mod program;
 mod query;
 mod report;

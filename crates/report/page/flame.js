@@ -1,0 +1,71 @@
+// GPU time by operator. Clicking an operator widens it; clicking a kernel selects it.
+
+const FRAME_HEIGHT = 20;
+const NARROWEST_FRAME = 0.002;
+
+/** @param {Frame} root */
+function flameView(root) {
+  const view = element("div", { class: "flame", pointerleave: hideTooltip });
+  /** The frames from the root down to the widened one. */
+  let trail = [root];
+
+  /** @type {(frame: Frame) => boolean} */
+  const holdsChoice = (frame) => frame.kernel === selection.kernel || frame.children.some(holdsChoice);
+
+  /** @type {(path: Frame[], left: number, width: number) => HTMLButtonElement} */
+  function frameButton(path, left, width) {
+    const frame = path[path.length - 1];
+    const text = `${frame.name}\n${duration(frame.ns)}, ${percent((100 * frame.ns) / root.ns)}\n${frame.detail}`;
+    const color = frame.kernel === null ? `oklch(0.87 0.045 ${235 + (path.length % 4) * 12})` : kernelColor(frame.kernel);
+    const click = () => {
+      if (frame.children.length === 0) return selection.toggle(frame.kernel);
+      trail = path;
+      draw();
+      /** @type {HTMLElement} */ (view.children[path.length - 1]).focus();
+    };
+    const attributes = {
+      type: "button",
+      style: `top: ${(path.length - 1) * FRAME_HEIGHT}px; left: ${100 * left}%; width: ${100 * width}%; background: ${color}`,
+      "aria-label": text,
+      "data-kernel": frame.kernel,
+      tabindex: width > 0.05 ? 0 : -1,
+      click,
+      pointermove: (/** @type {PointerEvent} */ event) => showTooltip(text, event),
+    };
+    const node = element("button", attributes, width > 0.025 && frame.name);
+    frames.set(node, frame);
+    return node;
+  }
+
+  /** @type {Map<HTMLElement, Frame>} */
+  const frames = new Map();
+
+  /** Returns the depth that it reaches. @type {(path: Frame[], left: number, scale: number) => number} */
+  function drawChildren(path, left, scale) {
+    let depth = path.length;
+    for (const child of path[path.length - 1].children) {
+      if (child.ns * scale >= NARROWEST_FRAME) {
+        view.append(frameButton([...path, child], left, child.ns * scale));
+        depth = Math.max(depth, drawChildren([...path, child], left, scale));
+      }
+      left += child.ns * scale;
+    }
+    return depth;
+  }
+
+  function draw() {
+    frames.clear();
+    view.replaceChildren(...trail.map((_, depth) => frameButton(trail.slice(0, depth + 1), 0, 1)));
+    view.style.height = `${drawChildren(trail, 0, 1 / trail[trail.length - 1].ns) * FRAME_HEIGHT}px`;
+    mark();
+  }
+
+  function mark() {
+    view.classList.toggle("has-choice", selection.kernel !== null);
+    for (const [node, frame] of frames) node.classList.toggle("chosen", selection.kernel !== null && holdsChoice(frame));
+  }
+
+  draw();
+  selection.watch(mark);
+  return card(view, aside("Width is kernel time. Click an operator to widen it, and one above it to go back."));
+}

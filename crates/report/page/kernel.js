@@ -1,0 +1,53 @@
+// Everything about one kernel: the selected one, or else the one with the most time.
+
+/** @param {Kernel[]} kernels */
+function kernelView(kernels) {
+  const view = element("div", { class: "stack" });
+  /** The panels that the reader has opened stay open for the next kernel. */
+  const opened = new Set([0]);
+  selection.watch(() => {
+    const { name, label, facts, memory, panels, source } = kernels[selection.kernel ?? 0];
+    const titled = (/** @type {string} */ title, /** @type {Child[]} */ ...children) => card(element("h3", {}, title), ...children);
+    const list = facts.map(([term, value]) => element("div", {}, element("dt", {}, term), element("dd", {}, value)));
+    const fullName = name !== label && element("pre", { class: "full-name muted" }, name);
+    const cards = [
+      titled(label, fullName, element("dl", { class: "facts" }, ...list)),
+      memory && titled("Memory, per launch", element("div", { style: "max-width: 960px; margin: auto" }, memoryChart(memory))),
+      panels && titled("Metrics", ...panels.map((panel, position) => panelView(panel, position, opened))),
+      source && titled("Source", sourceView(source)),
+    ];
+    view.replaceChildren(...cards.flatMap((one) => (one ? [one] : [])));
+  });
+  return view;
+}
+
+/** @type {(panel: TableData, position: number, opened: Set<number>) => HTMLElement} */
+function panelView(panel, position, opened) {
+  const toggle = () => {
+    opened[details.open ? "add" : "delete"](position);
+    if (details.open && details.children.length === 1) details.append(tableView(panel));
+  };
+  const details = element("details", { toggle, open: opened.has(position) ? "" : null }, element("summary", {}, panel.title));
+  return details;
+}
+
+/** Each line starts with its share of the samples, if it has any. @param {string} listing */
+function sourceView(listing) {
+  const lines = listing.trimEnd().split("\n").slice(1).map((line) => {
+    const heat = Math.sqrt((parseFloat(line.slice(0, 6)) || 0) / 100);
+    return element("div", { style: heat ? `background: rgb(240 130 30 / ${0.06 + heat / 2})` : null }, line || " ");
+  });
+  return element("pre", { class: "source", tabindex: 0 }, ...lines);
+}
+
+/** @param {string} markup An SVG file whose points carry `data-kernel`. */
+function rooflineView(markup) {
+  const picture = new DOMParser().parseFromString(markup, "image/svg+xml").documentElement;
+  for (const point of picture.querySelectorAll("[data-kernel]")) {
+    const choose = () => selection.toggle(Number(point.getAttribute("data-kernel")));
+    filled(point, { tabindex: 0, role: "button", click: choose, keydown: (event) => event.key === "Enter" && choose() }, []);
+  }
+  const view = element("div", { class: "roofline", style: "max-width: 960px; margin: auto" }, picture);
+  selection.watch(() => selection.mark(view));
+  return card(view);
+}

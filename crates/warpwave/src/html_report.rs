@@ -1,0 +1,75 @@
+//! The `--html` argument of `report` and `diff`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use analysis::hotspots;
+use analysis::operators::{OperatorFilter, Tree};
+use analysis::summary::Summary;
+use analysis::tracks::Tracks;
+use capture::Capture;
+use formats::{At, Existing, OutputFile};
+
+#[derive(clap::Args)]
+pub struct HtmlReport {
+    /// Also write an interactive report, as one file that works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Replace the HTML file if it exists
+    #[arg(long, requires = "html")]
+    force: bool,
+}
+
+pub struct PageFile(OutputFile);
+
+impl HtmlReport {
+    /// Comes before the reading, so that a bad path is refused at once.
+    pub fn create(&self) -> anyhow::Result<Option<PageFile>> {
+        let file = self
+            .html
+            .as_ref()
+            .map(|path| OutputFile::create(path, Existing::replace_if(self.force)));
+        Ok(file.transpose()?.map(PageFile))
+    }
+}
+
+impl PageFile {
+    /// Annotated source needs the instructions of PC samples decoded.
+    pub fn prepare(&self, capture: &mut Capture) {
+        let notes = capture.processes.iter_mut().flat_map(hotspots::decode_instructions);
+        for note in notes.collect::<std::collections::BTreeSet<_>>() {
+            eprintln!("warpwave: {}", report::printable(&note));
+        }
+    }
+
+    pub fn write(
+        self,
+        title: &str,
+        capture: &Capture,
+        summary: &Summary,
+        comparison: Option<report::Comparison>,
+    ) -> anyhow::Result<()> {
+        let (mut file, tracks) = (self.0, Tracks::new(capture));
+        let has_operators =
+            capture.processes.iter().any(|process| !process.tables.attributions.is_empty());
+        let operators = if has_operators {
+            Tree::new(capture, &OperatorFilter::default())
+        } else {
+            Tree::default()
+        };
+        let hot_kernels = hotspots::hot_kernels(capture);
+        let page = report::Page {
+            title,
+            summary,
+            tracks: &tracks,
+            operators: &operators,
+            hot_kernels: &hot_kernels,
+            comparison,
+        };
+        let path = file.path().to_owned();
+        file.write_all(page.html()?.as_bytes()).at(&path)?;
+        file.finish()?;
+        eprintln!("warpwave: wrote {}", path.display());
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! The HTML report in a real browser. `page.py` drives it and holds most of the checks.
+
+use std::path::Path;
+
+use capture::{CounterSample, Instruction, PcSample};
+use tempfile::TempDir;
+
+use crate::program::{MS, Program, US};
+use crate::support::{Run, python, repository, warpwave};
+
+const HOSTILE: &str = "</script><img src=x onerror=alert(1)>";
+
+fn write_page(folder: &Path, name: &str, verb: &str, inputs: &[&Path]) {
+    warpwave().arg(verb).args(inputs).arg("--html").arg(folder.join(name)).run().succeeds();
+}
+
+/// The hostile name is a kernel, a range, an operator, a counter, an instruction and an argument.
+fn training(gemm_ns: u64) -> Program {
+    let mut program = Program::repeating(10, |p| {
+        p.range(HOSTILE, |p| {
+            p.launch("gemm", gemm_ns).by(&["Net", "aten::mm"], "[[8, 8]]");
+            p.launch(HOSTILE, MS).by(&["Net", HOSTILE], "").launch("tail", 100 * US);
+            p.synchronize().host_work(MS)
+        })
+    });
+    let name = program.process.strings.intern(HOSTILE);
+    let sample = CounterSample { name, value: 5.0, start_ns: MS, end_ns: 9 * MS, device: 0 };
+    program.process.tables.counter_samples.push(sample);
+    program.process.info.command.push(HOSTILE.into());
+    program
+}
+
+fn sampled(folder: &Path) -> Program {
+    let mut program = Program::repeating(1, |p| p.launch("gemm", MS));
+    let source = folder.join("gemm.cu");
+    std::fs::write(&source, format!("// {HOSTILE}\nsum += a[i] * b[i];\n")).unwrap();
+    let [file, text] =
+        [source.to_str().unwrap(), HOSTILE].map(|text| program.process.strings.intern(text));
+    let tables = &mut program.process.tables;
+    tables.instructions.push(Instruction { text, file, line: 2, ..Default::default() });
+    let (instruction_id, dispatch_id) = (Some(0), Some(1));
+    tables.pc_samples.push(PcSample {
+        instruction_id,
+        dispatch_id,
+        samples: 9,
+        ..Default::default()
+    });
+    program
+}
+
+#[test]
+fn every_view_works_in_chromium() {
+    let (scratch, [a, b]) =
+        (TempDir::new().unwrap(), [2 * MS, 3 * MS].map(|ns| training(ns).save()));
+    let folder = scratch.path();
+    write_page(folder, "trace.html", "report", &[a.path()]);
+    write_page(folder, "diff.html", "diff", &[a.path(), b.path()]);
+    write_page(folder, "source.html", "report", &[sampled(folder).save().path()]);
+    write_page(folder, "empty.html", "report", &[Program::new().save().path()]);
+    let script = repository().join("crates/warpwave/tests/answers/page.py");
+    python().arg(script).arg(folder).arg(HOSTILE).run().succeeds();
+}
+
+#[test]
+fn an_existing_page_is_replaced_only_on_request() {
+    let (capture, folder) = (training(MS).save(), TempDir::new().unwrap());
+    let file = folder.path().join("report.html");
+    std::fs::write(&file, "mine").unwrap();
+    let report = |flags: &[&str]| {
+        warpwave().arg("report").arg(capture.path()).arg("--html").arg(&file).args(flags).run()
+    };
+    report(&[]).exits_with(1).says("--force");
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "mine");
+    report(&["--force"]).succeeds();
+    assert!(std::fs::read_to_string(&file).unwrap().starts_with("<!doctype html>"));
+}
