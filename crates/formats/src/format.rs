@@ -22,6 +22,7 @@ pub(crate) const FILE_FORMATS: &[&dyn FileFormat] = &[
 #[rustfmt::skip]
 pub(crate) const FOLDER_FORMATS: &[&dyn FolderFormat] = &[
     &crate::own_capture::OwnCapture,
+    &crate::workload::WorkloadFolder,
 ];
 
 #[derive(Clone, Copy)]

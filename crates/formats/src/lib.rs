@@ -34,6 +34,8 @@ mod source;
 pub mod timeline;
 mod unknown;
 mod window;
+pub mod workload;
+pub mod yaml;
 
 pub use clock::shift_clock;
 pub use database::Database;

@@ -22,20 +22,19 @@ const RELATIVES: &[(&[u8], &str, &str)] = &[
 ];
 
 pub(crate) fn file(source: &Source) -> Error {
+    let (path, cause) = (source.path(), "it is of no known format");
+    foreign_file(source).unwrap_or_else(|| Error::new(ErrorKind::UnknownFormat, path, cause, known()))
+}
+
+/// For a file that is empty, or of a kind that must be converted first.
+pub(crate) fn foreign_file(source: &Source) -> Option<Error> {
     let (path, head) = (source.path(), source.head());
     if head.trim_ascii().is_empty() {
-        return Error::no_records(
-            path,
-            "it is empty",
-            "Check that the run which wrote it finished.",
-        );
+        let fix = "Check that the run which wrote it finished.";
+        return Some(Error::no_records(path, "it is empty", fix));
     }
-    match RELATIVES.iter().find(|(magic, ..)| head.starts_with(magic)) {
-        Some((_, what, fix)) => {
-            Error::new(ErrorKind::UnknownFormat, path, format!("it is {what}"), fix)
-        }
-        None => Error::new(ErrorKind::UnknownFormat, path, "it is of no known format", known()),
-    }
+    let (_, what, fix) = RELATIVES.iter().find(|(magic, ..)| head.starts_with(magic))?;
+    Some(Error::new(ErrorKind::UnknownFormat, path, format!("it is {what}"), fix))
 }
 
 pub(crate) fn folder(path: &Path) -> Error {

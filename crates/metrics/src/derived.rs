@@ -64,7 +64,7 @@ impl DerivedCounters {
 
     /// Entries with a block and an event are the hardware's business, and are passed over.
     pub fn add_yaml(&mut self, text: &str) -> Result<(), String> {
-        let document: Yaml = crate::yaml::parse(text)?;
+        let document: Yaml = formats::yaml::parse(text)?;
         let entries = document.pointer("/rocprofiler-sdk/counters").and_then(Yaml::as_array);
         for entry in entries.ok_or("it has no list `counters` under `rocprofiler-sdk`")? {
             let entry = Entry::deserialize(entry).map_err(|error| format!("a counter: {error}"))?;

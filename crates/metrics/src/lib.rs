@@ -32,7 +32,6 @@ mod normalization;
 mod plan;
 mod profile;
 mod value;
-mod yaml;
 
 pub use catalog::{Catalog, Channels, Definitions, Metric, MetricColumn, MetricId, MetricSet};
 pub use catalog::{MetricTable, Panel, Role, architectures};
@@ -42,7 +41,8 @@ pub use error::Error;
 pub use evaluate::{Evaluation, Row, Values};
 pub use explain::{Ingredient, explain};
 pub use expression::{Formula, Operator, Statistic, SyntaxError, Term};
+pub use formats::workload::ROOF_PROPERTY;
 pub use normalization::Normalization;
 pub use plan::{Slots, block_of, plan_passes};
-pub use profile::{DEAD_COUNTERS_PROPERTY, Profile, ROOF_PROPERTY};
+pub use profile::{DEAD_COUNTERS_PROPERTY, Profile};
 pub use value::{Flag, Unavailable, Value};

@@ -4,15 +4,12 @@ use std::collections::BTreeMap;
 
 use capture::frame::Frame;
 use capture::{Capture, Device, Process};
+use formats::workload::ROOF_PROPERTY;
 
 use crate::Error;
 
 /// The property of a process that lists, between spaces, counters known not to work.
 pub const DEAD_COUNTERS_PROPERTY: &str = "dead_counters";
-
-/// How the name of a measured roof starts among a device's properties. `roof.HBMBw` is
-/// `$HBMBw_empirical_peak` in formulas.
-pub const ROOF_PROPERTY: &str = "roof.";
 
 #[derive(Debug, Default)]
 pub struct Profile {
@@ -58,6 +55,7 @@ impl Profile {
         profile
     }
 
+    /// The roof `roof.HBMBw` is `$HBMBw_empirical_peak` in formulas.
     pub fn set_fact(&mut self, name: &str, value: &str) {
         match self.facts.iter_mut().find(|fact| fact.0 == name) {
             Some(fact) => fact.1 = value.to_owned(),

@@ -7,11 +7,13 @@
 mod block;
 mod columns;
 mod join;
+mod passes;
 mod rotation;
 mod tables;
 
 pub use block::Block;
 pub use join::{Coverage, Identity, Readings, Repeats, Run};
+pub use passes::{ACCUMULATOR, accumulated_level, passes_by_counters};
 pub use rotation::{Policy, ROTATION_PROPERTY};
 pub use tables::impute;
 

@@ -1,8 +1,11 @@
 //! Between a frame and the `kernels` and `counters` tables.
 
+use std::iter::repeat_n;
+
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::passes::{ACCUMULATOR, accumulated_level, pass_of_each};
 use super::{Block, Counter, Dispatch, Frame, Identity, ROTATION_PROPERTY};
 use super::{Readings, Repeats, Run, Shape};
 use crate::{CounterValue, Kernel, Launch, Process, Text};
@@ -26,14 +29,27 @@ impl Readings {
             rows.push(run);
             values.push(counter.value);
         }
+        let accumulated = accumulated_level(columns.keys().map(|key| &process.strings[key.0]));
         for ((name, instance, imputed), (rows, values)) in columns {
-            let name = match (&process.strings[name], &process.strings[instance]) {
-                (name, "") => self.strings.intern(name),
-                (name, instance) => self.strings.intern(&format!("{name}[{instance}]")),
-            };
-            let mut block = Block::from_rows([name].into(), rows, &values);
-            block.imputed = imputed;
-            self.blocks.push(block);
+            let name = &process.strings[name];
+            let alias = accumulated.as_deref().filter(|_| name == ACCUMULATOR);
+            for (name, rows) in [name].into_iter().chain(alias).zip(repeat_n(rows, 2)) {
+                let name = match &process.strings[instance] {
+                    "" => self.strings.intern(name),
+                    instance => self.strings.intern(&format!("{name}[{instance}]")),
+                };
+                let mut block = Block::from_rows([name].into(), rows, &values);
+                block.imputed = imputed;
+                self.blocks.push(block);
+            }
+        }
+    }
+
+    /// Adds every dispatch of `process`, without its counters.
+    pub fn add_kernels(&mut self, process: &Process, lane: u32) {
+        for kernel in &process.tables.kernels {
+            let dispatch = self.dispatch(process, kernel, lane);
+            self.runs.push(Run { pass: 0, dispatch });
         }
     }
 
@@ -67,8 +83,7 @@ impl Frame {
         counted.sort_by_key(|process| (process.info.rank, process.info.start_ns, process.info.pid));
         let mut readings = Readings::default();
         let mut lanes = FxHashMap::<u32, u32>::default();
-        for process in &counted {
-            let pass = process.info.pass.unwrap_or(0);
+        for (process, pass) in counted.iter().zip(pass_of_each(&counted)) {
             let lane = lanes.entry(pass).or_default();
             readings.add_process(process, pass, *lane);
             *lane += 1;

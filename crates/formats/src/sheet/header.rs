@@ -8,6 +8,12 @@ const MAX_TITLE_LINES: usize = 30;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Column(pub(super) usize);
 
+impl Column {
+    pub fn index(self) -> usize {
+        self.0
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Header {
     names: Vec<String>,

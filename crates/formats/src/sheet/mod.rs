@@ -5,15 +5,18 @@
 
 mod bare_quotes;
 mod header;
+pub(crate) mod plain;
+mod rounding;
 mod row;
 
 use std::cell::Cell;
 use std::io::{self, Read};
 
-use capture::{Process, Progress, Severity};
+use capture::{Process, Progress};
 
 use bare_quotes::{Mender, TextCell};
 pub use header::{Column, Header};
+pub(crate) use rounding::LongTimestamps;
 pub use row::Row;
 
 use crate::{At, Error, Result, Source};
@@ -28,13 +31,6 @@ pub struct Sheet<'a> {
     has_following: bool,
     cut: bool,
     timestamps: Cell<LongTimestamps>,
-}
-
-/// Of the timestamps with more digits than a spreadsheet keeps.
-#[derive(Clone, Copy, Default)]
-struct LongTimestamps {
-    seen: u64,
-    ending_in_zeros: u64,
 }
 
 impl<'a> Sheet<'a> {
@@ -102,16 +98,7 @@ impl<'a> Sheet<'a> {
         if self.cut {
             self.source.note_cut(process);
         }
-        let LongTimestamps { seen, ending_in_zeros } = self.timestamps.get();
-        // Six true timestamps all end in zero once in a million files.
-        if seen >= 6 && ending_in_zeros == seen {
-            let message = format!(
-                "Every timestamp in {} has only 15 significant digits, as after a spreadsheet has \
-                 saved it, so short durations are inexact. Use the original file.",
-                self.source.path().display()
-            );
-            process.add_loss("rounded-timestamps", Severity::Doubtful, Some(seen), &message);
-        }
+        self.timestamps.get().note_rounding(self.source.path(), process);
     }
 
     fn look_ahead(&mut self) -> Result<()> {

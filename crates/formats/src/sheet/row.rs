@@ -2,11 +2,9 @@
 
 use std::fmt::Display;
 
-use super::{Column, Sheet};
+use super::{Column, LongTimestamps, Sheet};
 use crate::{Error, Result};
 
-/// What a spreadsheet keeps of a number.
-const SPREADSHEET_DIGITS: usize = 15;
 const USE_ORIGINAL: &str = "Use the file as its profiler wrote it.";
 const MISSING: [&str; 5] = ["", "n/a", "na", "nan", "null"];
 
@@ -28,6 +26,12 @@ impl<'a> Row<'a> {
 
     pub fn cell_count(&self) -> usize {
         self.sheet.record.len()
+    }
+
+    /// Whether anything stands beyond the header's last column.
+    pub fn has_extra_cells(&self) -> bool {
+        let mut extra = self.sheet.record.iter().skip(self.sheet.header.names().len());
+        extra.any(|cell| !cell.trim_ascii().is_empty())
     }
 
     /// Exactly as stored, for `Strings::intern_bytes`; empty if missing.
@@ -58,14 +62,9 @@ impl<'a> Row<'a> {
             let cause = format!("{} is {word}: a spreadsheet has rounded it", self.name(column));
             return Err(self.error(cause, USE_ORIGINAL));
         }
-        if word.len() > SPREADSHEET_DIGITS {
-            let mut long = self.sheet.timestamps.get();
-            long.seen += 1;
-            let zeros = word.bytes().skip(SPREADSHEET_DIGITS).all(|digit| digit == b'0');
-            long.ending_in_zeros += u64::from(zeros);
-            self.sheet.timestamps.set(long);
-        }
-        self.integer(column)
+        let timestamp = self.integer(column)?;
+        self.sheet.timestamps.update(|long| timestamp.into_iter().fold(long, LongTimestamps::with));
+        Ok(timestamp)
     }
 
     /// Makes a missing value an error: `row.need(start, Row::timestamp)?`.

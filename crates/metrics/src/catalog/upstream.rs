@@ -59,7 +59,7 @@ impl Catalog {
         for path in panel_files(folder, &self.architecture)? {
             let text = std::fs::read_to_string(&path).at(&path)?;
             let invalid = |cause| formats::Error::invalid(&path, cause, "Correct the panel.");
-            let mut panel = crate::yaml::parse(&text).and_then(panel).map_err(invalid)?;
+            let mut panel = formats::yaml::parse(&text).and_then(panel).map_err(invalid)?;
             if let Some(builtin) = self.panels.iter().find(|builtin| builtin.id == panel.id) {
                 (panel.alias, panel.optional) = (builtin.alias.clone(), builtin.optional);
             }

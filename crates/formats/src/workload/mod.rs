@@ -1,0 +1,137 @@
+//! The workload folders of `rocprof-compute`, in every layout that it has written.
+//!
+//! The counters are read into a [`Frame`], since a row for each would not fit in memory.
+
+mod cells;
+mod collect;
+mod columns;
+mod config;
+mod counter_file;
+mod files;
+mod machine;
+mod passes;
+mod values;
+
+use std::path::{Path, PathBuf};
+
+use capture::frame::{Counter, Frame, ROTATION_PROPERTY};
+use capture::{Capture, Process, ProcessInfo, Progress, Severity};
+
+pub use config::Config;
+use files::{Counters, Files};
+pub use machine::{ROOF_PROPERTY, UNREADABLE_ROOFS};
+
+use crate::{Error, FolderFormat, Options, Result};
+
+const SOURCE: &str = "rocprof-compute";
+/// More rows than this would take the `counters` table past a gigabyte.
+const MOST_COUNTER_ROWS: usize = 40_000_000;
+
+#[derive(Debug)]
+pub struct Workload {
+    pub frame: Frame,
+    /// The machine, the kernels and the losses, but no counters.
+    pub process: Process,
+    pub config: Config,
+    /// The `rocprofv3` JSON file with its PC samples.
+    pub samples: Option<PathBuf>,
+}
+
+pub fn is_workload(folder: &Path) -> bool {
+    Files::of(folder).is_ok_and(|files| files.are_of_a_workload())
+}
+
+/// Whether `path` is one of the files that [`read`] reads together.
+pub fn is_workload_file(path: &Path) -> bool {
+    files::plain_name(path).is_some_and(|name| files::marks_a_workload(&name))
+}
+
+pub fn read(folder: &Path, progress: &dyn Progress) -> Result<Workload> {
+    let files = Files::of(folder)?;
+    let config = Config::read(&files)?;
+    let mut process = Process::new(ProcessInfo { source: SOURCE.into(), ..ProcessInfo::default() });
+    let machine = machine::read(&files, &mut process)?;
+    let samples = files.find("ps_file_results.json").map(PathBuf::from);
+    let counted = match files.counters() {
+        Some(Counters::Databases(paths)) => passes::from_databases(&paths, progress, &mut process),
+        Some(Counters::Sheets(sheets)) => {
+            passes::from_sheets(&sheets, &config, &machine, progress, &mut process)
+        }
+        None => Err(Error::no_records(
+            folder,
+            "it has no counter file (pmc_perf.csv or results_pmc_perf_*.csv)",
+            "Check that the profile finished, and give the folder that it names.",
+        )),
+    };
+    let mut frame = match (counted, &samples) {
+        (Err(error), Some(samples)) if error.kind == crate::ErrorKind::NoRecords => {
+            passes::from_trace(&crate::open(samples, &Options::default())?)
+        }
+        (counted, _) => counted?,
+    };
+    if let Some((name, policy)) = config.rotation() {
+        let passes = files.listed_passes();
+        frame.rotate(policy, passes);
+        process.add_property(None, ROTATION_PROPERTY, name);
+        process.add_property(None, Frame::FEWEST_LAUNCHES_PROPERTY, &passes.to_string());
+    }
+    machine.describe_gpus(&frame, &mut process);
+    frame.write_kernels(&mut process);
+    Ok(Workload { frame, process, config, samples })
+}
+
+impl Workload {
+    /// The run in which PC samples were taken, if there was one.
+    pub fn sampled(&self) -> Result<Option<Capture>> {
+        self.samples.as_ref().map(|path| crate::open(path, &Options::default())).transpose()
+    }
+
+    fn into_capture(self) -> Result<Capture> {
+        let mut sampled = self.sampled()?.unwrap_or_default();
+        let Self { frame, mut process, .. } = self;
+        if frame.counters().next().is_none() && !sampled.processes.is_empty() {
+            return Ok(sampled);
+        }
+        for counter in counters_that_fit(&frame, &mut process) {
+            let rows = frame.counter_rows(counter, &mut process);
+            process.tables.counters.extend(rows);
+        }
+        process.info.pass = (!sampled.processes.is_empty()).then_some(1);
+        sampled.processes.iter_mut().for_each(|process| process.info.pass = Some(2));
+        sampled.processes.insert(0, process);
+        Ok(sampled)
+    }
+}
+
+/// Those of single channels are the first to go.
+fn counters_that_fit(frame: &Frame, process: &mut Process) -> Vec<Counter> {
+    let mut counters: Vec<Counter> = frame.counters().collect();
+    let (all, room) = (counters.len(), MOST_COUNTER_ROWS / frame.dispatches.len().max(1));
+    if all > room {
+        counters.retain(|&counter| !frame.counter_name(counter).ends_with(']'));
+        counters.truncate(room);
+        let message = format!(
+            "The counters table has room for {} of this workload's {all} counters. `warpwave \
+             metrics` and `warpwave roofline` use them all.",
+            counters.len()
+        );
+        process.add_loss("skipped-records", Severity::Note, None, &message);
+    }
+    counters
+}
+
+pub(crate) struct WorkloadFolder;
+
+impl FolderFormat for WorkloadFolder {
+    fn name(&self) -> &'static str {
+        "a rocprof-compute workload"
+    }
+
+    fn recognises(&self, folder: &Path) -> bool {
+        is_workload(folder)
+    }
+
+    fn read(&self, folder: &Path, options: &Options) -> Result<Capture> {
+        read(folder, options.progress)?.into_capture()
+    }
+}
