@@ -23,7 +23,8 @@ const RELATIVES: &[(&[u8], &str, &str)] = &[
 
 pub(crate) fn file(source: &Source) -> Error {
     let (path, cause) = (source.path(), "it is of no known format");
-    foreign_file(source).unwrap_or_else(|| Error::new(ErrorKind::UnknownFormat, path, cause, known()))
+    foreign_file(source)
+        .unwrap_or_else(|| Error::new(ErrorKind::UnknownFormat, path, cause, known()))
 }
 
 /// For a file that is empty, or of a kind that must be converted first.

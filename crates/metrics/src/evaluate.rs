@@ -55,7 +55,13 @@ impl<'a> Evaluation<'a> {
     }
 
     pub fn tables(&self, group: usize) -> impl Iterator<Item = Values<'a>> {
-        self.tables.iter().map(move |&(panel, table, ref planned)| {
+        self.tables_of(MetricId::default(), group)
+    }
+
+    /// Those that lie in `id`.
+    pub fn tables_of(&self, id: MetricId, group: usize) -> impl Iterator<Item = Values<'a>> {
+        let tables = self.tables.iter().filter(move |(_, table, _)| id.contains(table.id));
+        tables.map(move |&(panel, table, ref planned)| {
             let rows = planned.iter().map(|row| {
                 let cells = row.tickets.iter().map(|ticket| self.outcome.value(ticket, group));
                 let name = match table.channels {
@@ -98,6 +104,15 @@ fn plan<'a>(table: &'a MetricTable, batch: &mut Batch) -> Vec<PlannedRow<'a>> {
 }
 
 impl Row<'_> {
+    /// Whether the input has the counters for it, whatever came of them.
+    pub fn was_collected(&self, table: &MetricTable) -> bool {
+        let is_absent = |cell: &Value| {
+            matches!(cell.number, Err(Unavailable::Counter(_) | Unavailable::NoFormula))
+        };
+        let mut cells = self.cells.iter().zip(&table.columns);
+        cells.any(|(cell, column)| column.role != Role::Peak && !is_absent(cell))
+    }
+
     /// The cell in the first column that has this role.
     pub fn cell(&self, table: &MetricTable, role: Role) -> Option<&Value> {
         self.cells.get(table.position(role)?)

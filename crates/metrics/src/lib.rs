@@ -34,7 +34,7 @@ mod profile;
 mod value;
 
 pub use catalog::{Catalog, Channels, Definitions, Metric, MetricColumn, MetricId, MetricSet};
-pub use catalog::{MetricTable, Panel, Role, architectures};
+pub use catalog::{ChartUnit, MetricTable, Panel, RECORDED_PANEL, Role, architectures};
 pub use derived::{DerivedCounter, DerivedCounters};
 pub use engine::{Groups, median};
 pub use error::Error;

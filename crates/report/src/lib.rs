@@ -3,6 +3,7 @@
 mod annotated_source;
 mod data;
 mod html;
+mod memory_chart;
 mod metric_diff;
 mod operator_tree;
 mod shown;
@@ -12,6 +13,7 @@ mod terminal;
 pub use annotated_source::{annotated_assembly, annotated_source};
 pub use data::{RowWriter, json_rows};
 pub use html::{Comparison, Page};
+pub use memory_chart::memory_chart;
 pub use metric_diff::metric_diff_text;
 pub use operator_tree::operator_tree;
 pub use shown::{printable, shown};

@@ -2,6 +2,7 @@
 
 mod amd;
 mod compat;
+mod counter_input;
 mod diagnosis;
 mod duration;
 mod failure;

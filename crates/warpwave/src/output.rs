@@ -32,6 +32,15 @@ impl Output {
         Ok(())
     }
 
+    /// Below the tables for people; beside CSV and JSON, on standard error.
+    pub fn print_closing_notes(self, notes: &[String]) -> anyhow::Result<()> {
+        if self.format != Format::Table {
+            print_notes(notes);
+            return Ok(());
+        }
+        notes.iter().try_for_each(|note| print_text(&report::paragraph(note, "", screen_width())))
+    }
+
     /// The terminal gets the first `rows` rows, or with 0 all; CSV and JSON always get all.
     pub fn print_top(self, mut table: Table, rows: usize) -> anyhow::Result<()> {
         let all = table.rows.len();

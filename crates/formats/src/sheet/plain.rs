@@ -222,7 +222,7 @@ fn comma_bits(group: &[u8; MARGIN]) -> u64 {
 fn short_count(text: &[u8], start: usize, end: usize) -> Option<u32> {
     let word_before = |end: usize| text[..end].last_chunk().map(|word| u64::from_le_bytes(*word));
     let (mut word, mut length) = (word_before(end)?, end - start);
-    if word >> 48 == u16::from_le_bytes(*b".0").into() {
+    if word >> 48 == u64::from(u16::from_le_bytes(*b".0")) {
         (word, length) = (word_before(end - 2)?, length.wrapping_sub(2));
     }
     if !(1..=8).contains(&length) {

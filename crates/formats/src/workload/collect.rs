@@ -128,7 +128,8 @@ impl<'a> Collector<'a> {
 
     fn dispatch<Row: Cells>(&mut self, row: &Row) -> Result<Seen, Row::Error> {
         let (context, at) = (self.context, &self.context.columns);
-        let mut text = |column| cached(&mut self.texts, row.bytes(column), |t| context.intern(t.trim()));
+        let mut text =
+            |column| cached(&mut self.texts, row.bytes(column), |t| context.intern(t.trim()));
         let shape = Shape {
             name: text(at.name),
             lane: 0,
@@ -145,7 +146,10 @@ impl<'a> Collector<'a> {
         let (start, end) = (row.time(at.start)?, row.time(at.end)?);
         self.piece.has_rounded_times |= matches!(start, Time::Rounded(_));
         let (start_ns, duration_ns) = (start.nanoseconds(), start.until(end));
-        Ok(Seen { guid: text(at.guid), dispatch: Dispatch { id, pid: 0, shape, start_ns, duration_ns } })
+        Ok(Seen {
+            guid: text(at.guid),
+            dispatch: Dispatch { id, pid: 0, shape, start_ns, duration_ns },
+        })
     }
 }
 

@@ -97,8 +97,18 @@ fn is_of_a_block(name: &str) -> bool {
 
 /// Those of NVIDIA have two underscores, and derived ones are written like `FETCH_SIZE`.
 fn is_counter(name: &str) -> bool {
-    const FACTS: [&str; 10] =
-        ["_ID", "_INDEX", "GRID_", "WORKGROUP", "WAVE_SIZE", "SCRATCH", "LDS_", "GPR", "TIME", "NAME"];
+    const FACTS: [&str; 10] = [
+        "_ID",
+        "_INDEX",
+        "GRID_",
+        "WORKGROUP",
+        "WAVE_SIZE",
+        "SCRATCH",
+        "LDS_",
+        "GPR",
+        "TIME",
+        "NAME",
+    ];
     let is_derived = name.contains('_')
         && !name.contains(char::is_lowercase)
         && !FACTS.iter().any(|fact| name.contains(fact));

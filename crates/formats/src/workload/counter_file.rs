@@ -25,7 +25,8 @@ pub struct CounterFile<'a> {
 impl<'a> CounterFile<'a> {
     pub fn open(path: &Path, strings: &'a Mutex<Strings>, channels_per_die: u32) -> Result<Self> {
         let source = Source::open(path)?;
-        let Some(header) = KERNEL_NAMES.iter().find_map(|name| Header::find(&source, &[name])) else {
+        let Some(header) = KERNEL_NAMES.iter().find_map(|name| Header::find(&source, &[name]))
+        else {
             let cause = "no header line has the column Kernel_Name";
             let unknown = || Error::invalid(path, cause, "Give the file as its profiler wrote it.");
             return Err(crate::unknown::foreign_file(&source).unwrap_or_else(unknown));
@@ -35,7 +36,12 @@ impl<'a> CounterFile<'a> {
         if columns.dispatch.is_none() {
             return Err(Error::damaged(path, "it has no column Dispatch_ID"));
         }
-        Ok(Self { source, header, context: Context { columns, pass_name, strings }, channels_per_die })
+        Ok(Self {
+            source,
+            header,
+            context: Context { columns, pass_name, strings },
+            channels_per_die,
+        })
     }
 
     pub fn columns(&mut self) -> &mut Columns {
@@ -143,7 +149,12 @@ impl<'a> CounterFile<'a> {
     }
 
     /// `dies` holds the family of each die that was met.
-    fn add_values(&self, row: &Row, dies: &mut Vec<usize>, collector: &mut Collector) -> Result<()> {
+    fn add_values(
+        &self,
+        row: &Row,
+        dies: &mut Vec<usize>,
+        collector: &mut Collector,
+    ) -> Result<()> {
         let number = |column: Column| Ok(row.real(column)?.unwrap_or(f64::NAN));
         let counters = match &self.context.columns.counters {
             Counters::Wide(counters) => counters,

@@ -16,9 +16,9 @@ pub const ROOF_PROPERTY: &str = "roof.";
 /// The cause of the loss that a workload has if its roofs cannot be read.
 pub const UNREADABLE_ROOFS: &str = "unreadable-roofs";
 
-/// Those that formulas use, so that a spoiled one must not pass as text.
+/// The columns of `sysinfo.csv` that formulas use.
 #[rustfmt::skip]
-const NUMBERS: [&str; 16] = [
+pub const NUMERIC_FACTS: [&str; 16] = [
     "cu_per_gpu", "simd_per_cu", "se_per_gpu", "wave_size", "max_waves_per_cu", "max_sclk",
     "max_mclk", "cur_sclk", "cur_mclk", "total_l2_chan", "lds_banks_per_cu", "sqc_per_gpu",
     "pipes_per_gpu", "num_xcd", "num_memory_channels", "num_gl1c",
@@ -71,7 +71,7 @@ fn system_facts(path: &Path) -> Result<IndexMap<String, String>> {
         let name = OLD_NAMES.iter().find(|old| old.0 == name).map_or(&*name, |old| old.1);
         let value = match row.word(column) {
             "None" => String::new(),
-            _ if NUMBERS.contains(&name) => {
+            _ if NUMERIC_FACTS.contains(&name) => {
                 row.real(column)?.map(|number| number.to_string()).unwrap_or_default()
             }
             word => word.to_owned(),

@@ -19,7 +19,7 @@ use capture::{Capture, Process, ProcessInfo, Progress, Severity};
 
 pub use config::Config;
 use files::{Counters, Files};
-pub use machine::{ROOF_PROPERTY, UNREADABLE_ROOFS};
+pub use machine::{NUMERIC_FACTS, ROOF_PROPERTY, UNREADABLE_ROOFS};
 
 use crate::{Error, FolderFormat, Options, Result};
 

@@ -41,7 +41,9 @@ pub fn from_sheets(
         });
         match level {
             Ok(pieces) => add_file(pieces, false, false, &mut readings),
-            Err(error) => process.add_loss("unreadable-file", Severity::Lost, None, &error.to_string()),
+            Err(error) => {
+                process.add_loss("unreadable-file", Severity::Lost, None, &error.to_string())
+            }
         }
     }
     readings.strings = strings.into_inner().unwrap_or_else(PoisonError::into_inner);
@@ -59,13 +61,24 @@ pub fn from_sheets(
     Ok(frame)
 }
 
-pub fn from_databases(paths: &[&Path], progress: &dyn Progress, process: &mut Process) -> Result<Frame> {
+pub fn from_databases(
+    paths: &[&Path],
+    progress: &dyn Progress,
+    process: &mut Process,
+) -> Result<Frame> {
     let mut processes = Vec::new();
     for path in paths {
         processes.extend(crate::open(path, &Options { progress, ..Options::default() })?.processes);
     }
-    for (own, loss) in processes.iter().flat_map(|own| own.tables.losses.iter().map(move |loss| (own, loss))) {
-        process.add_loss(&own.strings[loss.cause], loss.severity, loss.count, &own.strings[loss.message]);
+    for (own, loss) in
+        processes.iter().flat_map(|own| own.tables.losses.iter().map(move |loss| (own, loss)))
+    {
+        process.add_loss(
+            &own.strings[loss.cause],
+            loss.severity,
+            loss.count,
+            &own.strings[loss.message],
+        );
     }
     let mut frame = Frame::from_processes(&processes);
     if frame.dispatches.is_empty() {
@@ -115,10 +128,14 @@ fn add_file(pieces: Vec<Piece>, is_long: bool, is_joined: bool, readings: &mut R
         readings.blocks.append(&mut piece.blocks);
     }
     readings.runs.extend(runs.iter().map(|seen| Run { pass: first_pass, dispatch: seen.dispatch }));
-    if is_long && is_joined && let Some(origins) = origins(&runs) {
+    if is_long
+        && is_joined
+        && let Some(origins) = origins(&runs)
+    {
         let mut counters = vec![BTreeSet::<Text>::new(); origins.iter().max().map_or(0, |n| n + 1)];
         for block in &readings.blocks[first_block..] {
-            let own: FxHashSet<_> = block.rows.iter().map(|&row| origins[row as usize - first_run]).collect();
+            let own: FxHashSet<_> =
+                block.rows.iter().map(|&row| origins[row as usize - first_run]).collect();
             own.into_iter().for_each(|origin| counters[origin].extend(block.names.iter()));
         }
         let passes = passes_by_counters(counters.into_iter());

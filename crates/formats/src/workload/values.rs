@@ -28,7 +28,12 @@ impl Values {
     }
 
     /// Pushes `length` cells from `first` on.
-    pub fn push_cells(&mut self, line: &Lines, first: Column, length: usize) -> Result<(), Unusual> {
+    pub fn push_cells(
+        &mut self,
+        line: &Lines,
+        first: Column,
+        length: usize,
+    ) -> Result<(), Unusual> {
         let start = self.counts.len();
         self.counts.resize(start + length, 0);
         line.counts(first, &mut self.counts[start..], |place, cell| {

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::{Catalog, Channels, Definitions, Metric, MetricColumn, MetricId, MetricSet};
-use super::{MetricTable, Panel, Role, percent_of};
+use super::{ChartUnit, MetricTable, Panel, Role, percent_of};
 use crate::Slots;
 use crate::dead::DeadRule;
 use crate::expression::{Formula, Operator, Statistic, Term};
@@ -70,6 +70,8 @@ struct PanelDeclaration {
     optional: bool,
     #[serde(default)]
     table: Vec<TableDeclaration>,
+    #[serde(default)]
+    unit: Vec<ChartUnit>,
 }
 
 #[derive(Deserialize)]
@@ -205,7 +207,7 @@ impl<'a> Target<'a> {
         let tables = panel.table.iter().filter(|table| self.has(&table.only));
         let tables = tables.map(|table| self.table(id, table)).collect::<Result<_>>()?;
         let (alias, title) = (panel.alias.clone(), panel.title.clone());
-        Ok(Panel { id, alias, title, optional: panel.optional, tables })
+        Ok(Panel { id, alias, title, optional: panel.optional, tables, units: panel.unit.clone() })
     }
 
     fn table(&self, panel: MetricId, table: &TableDeclaration) -> Result<MetricTable> {

@@ -11,8 +11,15 @@ pub use builtin::architectures;
 pub use definitions::Definitions;
 pub use id::MetricId;
 
+use std::collections::BTreeSet;
+
+use capture::frame::Frame;
+
 use crate::Slots;
 use crate::expression::{Formula, Operator, Statistic, Term};
+
+/// The alias of the panel that [`Catalog::add_recorded`] makes.
+pub const RECORDED_PANEL: &str = "counters";
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -34,6 +41,20 @@ pub struct Panel {
     pub optional: bool,
     /// Empty for a panel that is not made of metrics, such as the list of kernels.
     pub tables: Vec<MetricTable>,
+    /// How its metrics are drawn, if they make a memory chart.
+    pub units: Vec<ChartUnit>,
+}
+
+/// A box of the memory chart. Its lists have names of metrics, or ids of whole tables.
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ChartUnit {
+    pub name: String,
+    /// From 0, which is nearest to the compute units.
+    pub tier: u32,
+    pub arriving: Vec<String>,
+    pub inside: Vec<String>,
+    pub leaving: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -194,6 +215,31 @@ impl Catalog {
             ..MetricTable::default()
         };
         let (alias, title) = (alias.into(), title.into());
-        self.panels.push(Panel { id, alias, title, optional: false, tables: vec![table] });
+        self.panels.push(Panel { id, alias, title, tables: vec![table], ..Panel::default() });
+    }
+
+    /// Adds a panel of the counters in `frame` themselves, each summed over its instances.
+    pub fn add_recorded(&mut self, frame: &Frame) {
+        const PANEL: u32 = 98;
+        /// With more, the panel is shown only when asked for.
+        const FEW: usize = 64;
+        let columns = frame.counters().map(|counter| frame.counter_name(counter));
+        let names: BTreeSet<&str> = columns
+            .map(|name| match name.split_once('[') {
+                Some((name, place)) if place.contains('=') => name,
+                _ => name,
+            })
+            .collect();
+        let is_many = names.len() > FEW;
+        let rows = names.into_iter().map(|name| {
+            let metric = Metric { name: name.into(), ..Metric::default() };
+            (metric, Term::Name(name.into()).into())
+        });
+        let id = MetricId::panel(PANEL);
+        self.add_panel(id, RECORDED_PANEL, "Counters as recorded", rows.collect());
+        self.panels
+            .iter_mut()
+            .filter(|panel| panel.id == id)
+            .for_each(|own| own.optional = is_many);
     }
 }

@@ -62,6 +62,7 @@ impl Catalog {
             let mut panel = formats::yaml::parse(&text).and_then(panel).map_err(invalid)?;
             if let Some(builtin) = self.panels.iter().find(|builtin| builtin.id == panel.id) {
                 (panel.alias, panel.optional) = (builtin.alias.clone(), builtin.optional);
+                panel.units = builtin.units.clone();
             }
             panels.push(panel);
         }

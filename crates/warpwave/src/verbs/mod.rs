@@ -5,10 +5,13 @@ mod diff;
 mod doctor;
 pub mod export;
 mod hotspots;
+mod list;
+mod metrics;
 mod operators;
 mod query;
 pub mod record;
 pub mod report;
+pub mod roofline;
 
 use std::process::ExitCode;
 
@@ -22,6 +25,10 @@ pub enum Verb {
     Stop(control::Stop),
     /// Say where the time went, and what to do about it
     Report(report::Report),
+    /// Show hardware metrics, each with how far it can be trusted
+    Metrics(Box<metrics::Metrics>),
+    /// Set each kernel against the GPU's measured compute and memory roofs
+    Roofline(Box<roofline::RooflineVerb>),
     /// Show GPU time by the operator and source line that launched it
     Operators(operators::Operators),
     /// Show the lines and instructions where kernels stall, from PC samples
@@ -32,6 +39,8 @@ pub enum Verb {
     Query(query::Query),
     /// Write an input as CSV, JSON, Perfetto, OTF2, rocpd or a capture
     Export(export::Export),
+    /// List the architectures, or the metrics, sets and counters of one
+    List(list::List),
     /// Say what works on this machine, and the fix for what does not
     Doctor(doctor::Doctor),
 }
@@ -44,6 +53,9 @@ impl Verb {
             Self::Stop(verb) => verb.run(),
             Self::Doctor(verb) => verb.run(),
             Self::Report(verb) => verb.run(),
+            Self::Metrics(verb) => verb.run(),
+            Self::Roofline(verb) => verb.run(),
+            Self::List(verb) => verb.run(),
             Self::Operators(verb) => verb.run(),
             Self::Hotspots(verb) => verb.run(),
             Self::Diff(verb) => verb.run(),

@@ -1,0 +1,132 @@
+//! The arguments that the verbs on hardware counters share.
+
+use std::path::{Path, PathBuf};
+
+use analysis::panels::{Choice, Counted, DispatchRange, Filters};
+use anyhow::{Context, bail};
+use formats::workload;
+use metrics::{Catalog, DerivedCounters};
+
+use crate::failure::UsageError;
+use crate::input::{Input, Window};
+use crate::progress::Bar;
+
+#[derive(clap::Args)]
+pub struct CounterInput {
+    #[command(flatten)]
+    pub input: Input,
+    /// Only these kernels: by name, a part of one, or their number in the order of total time
+    #[arg(short, long = "kernel", value_name = "KERNEL", num_args = 1..)]
+    kernels: Vec<String>,
+    /// Only these dispatches: ids, ranges such as 2-7, or "> 4"
+    #[arg(short, long = "dispatch", value_name = "DISPATCH", num_args = 1.., value_delimiter = ',')]
+    dispatches: Vec<DispatchRange>,
+    /// Only dispatches on these GPUs
+    #[arg(long = "gpu", value_name = "ID", num_args = 1.., value_delimiter = ',')]
+    gpus: Vec<u32>,
+    /// Correct or supply facts about the GPU, as gpu_arch=gfx942,max_mclk=1300
+    #[arg(long = "set", value_name = "FACT=VALUE", value_delimiter = ',', value_parser = fact)]
+    facts: Vec<(String, String)>,
+    #[command(flatten)]
+    pub definitions: Definitions,
+}
+
+#[derive(clap::Args, Default)]
+pub struct Definitions {
+    /// Take the panels from this folder of rocprof-compute's YAML files
+    #[arg(long, value_name = "DIR")]
+    pub config_dir: Option<PathBuf>,
+    /// Add the derived counters of this rocprofv3 YAML file, as block 99
+    #[arg(short = 'E', long = "extra-counters", value_name = "FILE")]
+    pub derived: Vec<PathBuf>,
+}
+
+impl CounterInput {
+    pub fn open(&self) -> anyhow::Result<Counted> {
+        let mut counted = open(&self.input.path, &self.input.window)?;
+        correct(&mut counted, &self.facts)?;
+        Ok(counted)
+    }
+
+    pub fn choose<'a>(&self, counted: &'a Counted) -> anyhow::Result<Choice<'a>> {
+        let (gpus, dispatches) = (self.gpus.clone(), self.dispatches.clone());
+        choose(counted, &Filters { gpus, dispatches, kernels: self.kernels.clone() })
+    }
+}
+
+impl Definitions {
+    pub fn catalog(&self, architecture: &str) -> Result<Catalog, metrics::Error> {
+        self.complete(Catalog::builtin(architecture)?)
+    }
+
+    pub fn complete(&self, mut catalog: Catalog) -> Result<Catalog, metrics::Error> {
+        if let Some(folder) = &self.config_dir {
+            catalog = catalog.with_panels_from(folder)?;
+        }
+        if !self.derived.is_empty() {
+            catalog.add_derived(&DerivedCounters::read(&self.derived)?);
+        }
+        Ok(catalog)
+    }
+}
+
+pub fn open(path: &Path, window: &Window) -> anyhow::Result<Counted> {
+    let folder = workload_in(path)?;
+    if let (Some(folder), None, None) = (&folder, window.start, window.end) {
+        return Ok(Counted::from_workload(workload::read(folder, &Bar::default())?));
+    }
+    let capture = window.open(&[folder.unwrap_or(path.into())])?;
+    Counted::from_capture(capture).with_context(|| path.display().to_string())
+}
+
+pub fn choose<'a>(counted: &'a Counted, filters: &Filters) -> anyhow::Result<Choice<'a>> {
+    Ok(Choice::new(counted, filters).map_err(|error| UsageError(error.to_string()))?)
+}
+
+/// A name that is mistyped must not pass in silence, so only a fact that matters may be new.
+pub fn correct(counted: &mut Counted, facts: &[(String, String)]) -> Result<(), UsageError> {
+    let profile = &mut counted.profile;
+    for (name, value) in facts {
+        let is_number = workload::NUMERIC_FACTS.contains(&name.as_str());
+        let is_number = is_number || name.starts_with(metrics::ROOF_PROPERTY);
+        if is_number && !value.parse::<f64>().is_ok_and(|number| number > 0.0 && number.is_finite())
+        {
+            return Err(UsageError(format!("{name} must be a positive number, not {value:?}")));
+        }
+        if name == "gpu_arch" {
+            profile.architecture.clone_from(value);
+        } else if !is_number && profile.fact(name).is_none() {
+            let known = workload::NUMERIC_FACTS.join(", ");
+            return Err(UsageError(format!(
+                "{name:?} is no fact of the GPU; those are gpu_arch, {known}"
+            )));
+        }
+        profile.set_fact(name, value);
+    }
+    Ok(())
+}
+
+pub fn fact(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once(['=', ':']).ok_or("write a name and a value, as max_mclk:1300")?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+/// The workload that `path` is, is a file of, or alone holds.
+fn workload_in(path: &Path) -> anyhow::Result<Option<PathBuf>> {
+    if path.is_file() {
+        let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+        return Ok(workload::is_workload_file(path).then(|| folder.into()));
+    }
+    let parts = formats::parts(path)?;
+    let folders = parts.iter().map(formats::Part::path).filter(|part| workload::is_workload(part));
+    match folders.collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        [only] => Ok(Some(only.into())),
+        [first, ..] => bail!(
+            "{} holds several workloads. Give one, such as {}.",
+            path.display(),
+            first.display()
+        ),
+    }
+}

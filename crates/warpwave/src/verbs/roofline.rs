@@ -1,0 +1,137 @@
+//! `warpwave roofline`.
+
+use std::process::ExitCode;
+
+use analysis::panels::{self, Choice, Counted, Style, TimeUnit};
+use analysis::roofline::{PANEL, Roofline};
+use analysis::{Column, Kind, kernel_label, row};
+use anyhow::bail;
+use formats::workload::UNREADABLE_ROOFS;
+use metrics::{Catalog, Evaluation, MetricId, Normalization};
+
+use crate::counter_input::CounterInput;
+use crate::output::{Format, Output, print_text};
+
+#[derive(clap::Args)]
+pub struct RooflineVerb {
+    #[command(flatten)]
+    input: CounterInput,
+    /// What to print [default: the kernels and the roofs; in CSV and JSON the points]
+    #[arg(long, value_enum, ignore_case = true)]
+    view: Option<View>,
+    /// How many kernels the terminal shows; 0 for all
+    #[arg(long, default_value_t = 20)]
+    rows: usize,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum View {
+    /// A row for each kernel and memory level, with the roofs above it
+    Points,
+    /// The measured peaks
+    Roofs,
+    /// The segments to draw, for each data type
+    Lines,
+    /// Each kernel's rates by precision and by level, and its intensities
+    Metrics,
+}
+
+impl RooflineVerb {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        let counted = self.input.open()?;
+        let choice = self.input.choose(&counted)?;
+        let catalog = self.input.definitions.catalog(&counted.profile.architecture)?;
+        let catalog = catalog.keep(&[MetricId::panel(PANEL)]);
+        let evaluation =
+            Evaluation::new(&catalog, &counted.profile, &choice.by_kernel(), Normalization::Kernel);
+        let mut roofline =
+            Roofline::from_evaluation(&catalog, &counted.profile, &choice, &evaluation);
+        let mut notes = counted.notes();
+        if roofline.roofs.is_empty() {
+            let cause = missing_roofs(&counted);
+            if matches!(self.view, Some(View::Roofs | View::Lines)) {
+                bail!(cause);
+            }
+            notes.extend(Some(cause).filter(|cause| !notes.contains(cause)));
+        }
+        match (self.view, self.output.format) {
+            (None, Format::Table) => self.print_overview(&mut roofline, &mut notes)?,
+            (None | Some(View::Points), _) => self.output.print(&roofline.point_table())?,
+            (Some(View::Roofs), _) => self.output.print(&roofline.roof_table())?,
+            (Some(View::Lines), _) => self.output.print(&roofline.line_table())?,
+            (Some(View::Metrics), _) => self.print_metrics(&catalog, &choice, &evaluation)?,
+        }
+        self.output.print_closing_notes(&notes)?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn shown(&self) -> usize {
+        if self.rows == 0 { usize::MAX } else { self.rows }
+    }
+
+    fn print_overview(
+        &self,
+        roofline: &mut Roofline,
+        notes: &mut Vec<String>,
+    ) -> anyhow::Result<()> {
+        let all = roofline.kernels.len();
+        if all > self.shown() {
+            notes.push(format!("The first {} of {all} kernels; --rows 0 shows all.", self.rows));
+            roofline.kernels.truncate(self.rows);
+        }
+        self.output.print(&roofline.kernel_table())?;
+        if !roofline.roofs.is_empty() {
+            print_text("\n")?;
+            self.output.print(&roofline.roof_table())?;
+        }
+        print_text("\n")
+    }
+
+    fn print_metrics(
+        &self,
+        catalog: &Catalog,
+        choice: &Choice,
+        evaluation: &Evaluation,
+    ) -> anyhow::Result<()> {
+        let kernels = choice.chosen_kernels().enumerate().filter(|_| !catalog.panels.is_empty());
+        if self.output.format == Format::Table {
+            for (group, (position, kernel)) in kernels.take(self.shown()) {
+                print_text(&format!(
+                    "== Kernel {position}, {}\n",
+                    report::printable(&kernel_label(kernel.name))
+                ))?;
+                for values in evaluation.tables(group) {
+                    self.output.print(&panels::panel_table(&values, Style::default()))?;
+                    print_text("\n")?;
+                }
+            }
+            return Ok(());
+        }
+        let own = [
+            Column::for_scripts("kernel_id", Kind::Exact),
+            Column::for_scripts("kernel", Kind::Kernel),
+        ];
+        let rows = kernels.flat_map(|(group, (position, kernel))| {
+            let cells = evaluation
+                .tables(group)
+                .flat_map(|values| panels::cell_rows(&values, TimeUnit::default()));
+            cells.map(move |cells| Ok([row![position, kernel.name], cells].concat()))
+        });
+        self.output.print_rows(&[own.into(), panels::cell_columns()].concat(), rows)
+    }
+}
+
+pub fn missing_roofs(counted: &Counted) -> String {
+    let unmeasured = match counted.config {
+        Some(_) => {
+            "No roofs were measured: the workload has no roofline.csv. Profile without --no-roof."
+        }
+        None => {
+            "No roofs were measured. `warpwave record --counters` measures them; for other \
+                 input give them in GB/s and GFLOP/s, as --set roof.HBMBw=4000,roof.FP32Flops=80000."
+        }
+    };
+    counted.loss(UNREADABLE_ROOFS).unwrap_or(unmeasured).to_owned()
+}
