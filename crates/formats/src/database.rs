@@ -49,6 +49,11 @@ impl Database {
         Ok(Self { connection, source: source.clone(), cut: cut.into(), unparsed: 0.into() })
     }
 
+    /// The unpacked copy of a compressed file lasts while it is open.
+    pub(crate) fn into_connection(self) -> Connection {
+        self.connection
+    }
+
     /// The file is shorter than it says, or a scan met a page that is not there.
     pub fn was_cut(&self) -> bool {
         self.cut.get()

@@ -45,4 +45,4 @@ pub use format::{FileFormat, FolderFormat, Options};
 pub use input::{Part, first_record_ns, open, parts};
 pub use output::{Existing, OutputFile, OutputFolder};
 pub use source::{Source, Stream};
-pub use window::crop;
+pub use window::{crop, crop_strictly};

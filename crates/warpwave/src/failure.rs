@@ -16,10 +16,15 @@ impl fmt::Display for UsageError {
 impl std::error::Error for UsageError {}
 
 pub fn report(error: anyhow::Error) -> ExitCode {
+    report_as("warpwave: error", error)
+}
+
+/// For a front end whose messages start otherwise.
+pub fn report_as(lead: &str, error: anyhow::Error) -> ExitCode {
     if is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
-    eprintln!("warpwave: error: {error:#}");
+    eprintln!("{lead}: {error:#}");
     let usual = if error.is::<UsageError>() { 2 } else { 1 };
     ExitCode::from(error.downcast_ref().map_or(usual, crate::recording::NotRunnable::status))
 }

@@ -1,5 +1,6 @@
 //! The `warpwave` command line.
 
+mod agent_numbers;
 mod amd;
 mod compat;
 mod counter_input;

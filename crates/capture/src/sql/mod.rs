@@ -42,6 +42,12 @@ pub struct Database(Connection);
 
 pub struct Query<'a>(Statement<'a>);
 
+impl From<Connection> for Database {
+    fn from(connection: Connection) -> Self {
+        Self(connection)
+    }
+}
+
 impl Database {
     pub fn open(capture: Capture) -> Result<Self, SqlError> {
         let connection = Connection::open_in_memory()?;

@@ -1,5 +1,10 @@
 //! Front ends that take the command lines of AMD's tools. They only translate to native options.
 
+mod name_keys;
+mod publish;
+mod rocpd;
+mod rocprofv3;
+
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
@@ -15,6 +20,8 @@ pub struct FrontEnd {
 
 #[rustfmt::skip]
 pub const FRONT_ENDS: &[FrontEnd] = &[
+    FrontEnd { name: "rocprofv3", about: "Record with the flags and files of AMD's rocprofv3", run: rocprofv3::run },
+    FrontEnd { name: "rocpd", about: "Convert, query, summarise and merge as AMD's rocpd does", run: rocpd::run },
 ];
 
 /// Runs the front end that `words` call, if they call one.

@@ -25,6 +25,14 @@ pub(super) fn variables(
     ours.chain(recording.environment.iter().cloned()).collect()
 }
 
+pub(super) fn log(variables: &[(OsString, OsString)]) {
+    for (name, value) in variables {
+        let holds_inherited = env::var_os(name).is_some();
+        let value = if holds_inherited { OsStr::new("(inherited, and added to)") } else { value };
+        crate::verbs::record::say(&format!("{}={}", name.display(), value.display()));
+    }
+}
+
 /// The program's own entries stay ahead of ours, since allocators and sanitizers need to be first.
 fn preload(recording: &Recording, collector: &Path) -> OsString {
     let asked = match recording.preload.as_slice() {

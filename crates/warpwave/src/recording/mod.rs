@@ -5,6 +5,7 @@ pub mod control;
 mod descendants;
 mod environment;
 pub mod folder;
+mod host;
 pub mod library;
 mod outcome;
 mod signals;
@@ -33,6 +34,8 @@ pub struct Recording {
     pub kokkos: bool,
     /// More variables for the program.
     pub environment: Vec<(OsString, OsString)>,
+    /// Print the variables that are added, but none that holds anything of the user's.
+    pub logs_environment: bool,
 }
 
 impl Recording {
@@ -52,9 +55,17 @@ impl Recording {
 
         let file = SettingsFile::create(&settings)?;
         let variables = environment::variables(self, &file.0, &collector);
+        if self.logs_environment {
+            environment::log(&variables);
+        }
         let ended = child::run(&self.command, variables)?;
         outcome::gather(&self.command, &settings, &ended)
     }
+}
+
+/// Runs the program without the collector, as for a rank that is not selected.
+pub fn run_unprofiled(command: &[OsString]) -> anyhow::Result<capture::Exit> {
+    Ok(child::run(command, Vec::new())?.exit)
 }
 
 /// While it exists, readers know that the capture is not finished.

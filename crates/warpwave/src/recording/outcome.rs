@@ -51,6 +51,7 @@ pub(super) fn gather(
     if is_empty && untraced.is_empty() {
         main.add_loss("no-gpu-work", Severity::Note, None, &diagnosis::why_nothing_was_recorded());
     }
+    super::host::describe(&mut capture.processes);
     let storage_error = store(&mut capture, &settings.folder, &bar).err();
     Ok(Recorded { capture, exit: ended.exit, storage_error })
 }

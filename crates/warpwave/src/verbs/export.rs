@@ -7,10 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail, ensure};
 use capture::{Capture, Process, Severity};
-use formats::rocprofv3::{AgentIndex, KernelNaming, Style, prepare};
+use formats::rocprofv3::{KernelNaming, Style, prepare};
 use formats::{Existing, OutputFolder};
 
 use super::record::say;
+use crate::agent_numbers::AgentNumbers;
 use crate::input::Inputs;
 use crate::progress::Bar;
 
@@ -32,30 +33,6 @@ enum Target {
     Rocpd,
     /// A folder of Parquet tables, as `record` makes
     Capture,
-}
-
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum AgentNumbers {
-    /// The node id
-    Absolute,
-    /// The position among all CPUs and GPUs
-    #[default]
-    Relative,
-    /// The position among the CPUs, or among the GPUs
-    TypeRelative,
-}
-
-impl From<AgentNumbers> for AgentIndex {
-    fn from(numbers: AgentNumbers) -> Self {
-        match numbers {
-            AgentNumbers::Absolute => Self::Absolute,
-            AgentNumbers::Relative => Self::Relative,
-            AgentNumbers::TypeRelative => Self::TypeRelative,
-        }
-    }
 }
 
 #[derive(clap::Args)]
@@ -99,7 +76,7 @@ impl Export {
         if self.to == Target::Capture {
             self.write_capture(&capture)?;
         } else {
-            tell_what_to_expect(&capture.processes);
+            tell_what_to_expect(&capture.processes, self.to);
             capture.processes.iter_mut().for_each(prepare);
             self.write(&mut capture.processes)?;
         }
@@ -218,13 +195,17 @@ pub fn tell_losses(processes: &[Process]) {
     }
 }
 
-fn tell_what_to_expect(processes: &[Process]) {
+fn tell_what_to_expect(processes: &[Process], target: Target) {
     let records: u64 = processes.iter().map(Process::row_count).sum();
     if records >= MANY_RECORDS {
         say(&format!(
             "this export is large: {records} records, at a size of 100 bytes or more each, which a \
              viewer may fail to open. --start and --end select a part."
         ));
+    }
+    let has_samples = processes.iter().any(|process| !process.tables.pc_samples.is_empty());
+    if has_samples && !matches!(target, Target::Csv | Target::Json) {
+        say("PC samples are left out. CSV, JSON and captures hold them.");
     }
     let mut counters = processes.iter().flat_map(|process| &process.tables.counters);
     if counters.any(|counter| counter.imputed) {

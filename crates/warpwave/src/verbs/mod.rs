@@ -8,7 +8,7 @@ mod hotspots;
 mod list;
 mod metrics;
 mod operators;
-mod query;
+pub mod query;
 pub mod record;
 pub mod report;
 pub mod roofline;

@@ -33,20 +33,27 @@ impl Query {
             )
         };
         let mut query = database.prepare(self.sql.as_deref().unwrap_or(SCHEMA)).map_err(explain)?;
-        let mut columns = columns(&query.column_names());
-        let mut rows = query
-            .rows()
-            .map(|row| anyhow::Ok(row.map_err(explain)?.into_iter().map(cell).collect::<Vec<_>>()));
-        // SQLite types values, not columns, so the first row decides which columns wrap.
-        let first = rows.next().transpose()?;
-        for (column, cell) in columns.iter_mut().zip(first.iter().flatten()) {
-            if cell.as_f64().is_some() {
-                column.kind = Kind::Exact;
-            }
-        }
-        self.output.print_rows(&columns, first.map(Ok).into_iter().chain(rows))?;
+        let (columns, rows) = answer(&mut query).map_err(explain)?;
+        self.output.print_rows(&columns, rows.map(|row| row.map_err(explain)))?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+type Row = Result<Vec<Cell>, SqlError>;
+
+pub fn answer(
+    query: &mut capture::sql::Query,
+) -> Result<(Vec<Column>, impl Iterator<Item = Row>), SqlError> {
+    let mut columns = columns(&query.column_names());
+    let mut rows = query.rows().map(|row| Row::Ok(row?.into_iter().map(cell).collect()));
+    // SQLite types values, not columns, so the first row decides which columns wrap.
+    let first = rows.next().transpose()?;
+    for (column, cell) in columns.iter_mut().zip(first.iter().flatten()) {
+        if cell.as_f64().is_some() {
+            column.kind = Kind::Exact;
+        }
+    }
+    Ok((columns, first.map(Ok).into_iter().chain(rows)))
 }
 
 /// A repeated name gets a number, as in `name:1`, so that JSON loses no column.

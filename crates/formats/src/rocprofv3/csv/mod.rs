@@ -16,6 +16,7 @@ use capture::Capture;
 use crate::sheet::Header;
 use crate::{FileFormat, Options, Result, Source};
 
+pub use sink::title_case;
 pub use write::{write, write_converted, write_statistics};
 
 pub struct Csv;

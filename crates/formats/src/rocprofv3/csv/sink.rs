@@ -89,9 +89,13 @@ impl<'a> Sink<'a> {
 }
 
 /// `LDS_Block_Size` becomes `Lds_Block_Size`.
-fn title_case(column: &str) -> String {
-    let word = |word: &str| word[..1].to_owned() + &word[1..].to_ascii_lowercase();
-    column.split('_').map(word).collect::<Vec<_>>().join("_")
+pub fn title_case(column: &str) -> String {
+    let words = column.split_inclusive(|letter: char| !letter.is_alphabetic());
+    let word = |word: &str| {
+        let (first, rest) = word.split_at(word.ceil_char_boundary(1));
+        first.to_uppercase() + &rest.to_lowercase()
+    };
+    words.map(word).collect()
 }
 
 fn write_line<'a>(file: &mut impl Write, cells: impl Iterator<Item = Cell<'a>>) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use capture::{NoProgress, TimeRange};
+use capture::NoProgress;
 use rusqlite::types::ToSqlOutput;
 use rusqlite::{Connection, params_from_iter};
 
@@ -11,6 +11,10 @@ use crate::{At, Database, Error, FileFormat, Result, Source};
 
 /// Copies every set of tables into `path`, a new or empty file, and makes views over them all.
 pub fn merge(inputs: &[impl AsRef<Path>], path: &Path) -> Result<()> {
+    into_new(inputs, path).map(drop)
+}
+
+pub(super) fn into_new(inputs: &[impl AsRef<Path>], path: &Path) -> Result<Connection> {
     let merged = write::create(path).at(path)?;
     let mut all = Vec::new();
     for input in inputs.iter().map(AsRef::as_ref) {
@@ -29,7 +33,8 @@ pub fn merge(inputs: &[impl AsRef<Path>], path: &Path) -> Result<()> {
             all.push(suffix);
         }
     }
-    write::finish(&merged, &all).at(path)
+    write::finish(&merged, &all).at(path)?;
+    Ok(merged)
 }
 
 fn copy_set(from: &Connection, suffix: &str, to: &Connection) -> rusqlite::Result<()> {
@@ -48,26 +53,6 @@ fn copy_set(from: &Connection, suffix: &str, to: &Connection) -> rusqlite::Resul
         while let Some(row) = rows.next()? {
             let values = (0..columns).map(|at| ToSqlOutput::Borrowed(row.get_ref_unwrap(at)));
             insert.execute(params_from_iter(values))?;
-        }
-    }
-    Ok(())
-}
-
-/// Deletes the records outside `window`; with `whole`, also those that cross one of its ends.
-pub fn crop(database: &Connection, window: TimeRange, whole: bool) -> rusqlite::Result<()> {
-    let ends = [window.start_ns, window.end_ns].map(|end| i64::try_from(end).unwrap_or(i64::MAX));
-    let outside = if whole { "start < ?1 OR \"end\" > ?2" } else { "\"end\" < ?1 OR start > ?2" };
-    let spans = ["region", "kernel_dispatch", "memory_copy", "memory_set", "memory_allocate"];
-    let conditions = spans.map(|table| (table, outside));
-    database.execute_batch("PRAGMA foreign_keys = OFF")?;
-    for suffix in suffixes(database)? {
-        for (table, condition) in
-            conditions.into_iter().chain([("sample", "timestamp NOT BETWEEN ?1 AND ?2")])
-        {
-            let table = format!("rocpd_{table}{suffix}");
-            if database.table_exists(None, &*table)? {
-                database.execute(&format!("DELETE FROM {table} WHERE {condition}"), ends)?;
-            }
         }
     }
     Ok(())

@@ -6,16 +6,18 @@
 mod merge;
 mod read;
 mod schema;
+mod views;
 mod write;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use capture::Capture;
 use rusqlite::Connection;
 
 use crate::{At, Database, Error, FileFormat, Options, Result, Source};
 
-pub use merge::{crop, merge};
+pub use merge::merge;
+pub use views::Views;
 pub use write::write;
 
 pub struct Rocpd;
@@ -48,6 +50,10 @@ impl FileFormat for Rocpd {
         }
         Ok(capture)
     }
+}
+
+pub fn is_rocpd(path: &Path) -> bool {
+    Source::open(path).is_ok_and(|source| Rocpd.recognises(&source))
 }
 
 /// The ending of each set of tables. Those that SQL would need quoted are not rocpd's.

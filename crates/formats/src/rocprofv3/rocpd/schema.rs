@@ -83,10 +83,10 @@ pub fn create_views(database: &Connection, suffixes: &[String]) -> Result<()> {
     for (table, own) in TABLES {
         let names: Vec<&str> = columns(table, own).into_iter().map(|(name, _)| name).collect();
         let list = format!("\"{}\"", names.join("\", \""));
-        let selects =
-            suffixes.iter().map(|suffix| format!("SELECT {list} FROM rocpd_{table}{suffix}"));
-        let mut selects: Vec<String> =
-            selects.filter(|sql| database.prepare(sql).is_ok()).collect();
+        let mut selects = Vec::new();
+        for suffix in suffixes {
+            selects.extend(select(database, &format!("rocpd_{table}{suffix}"), &names)?);
+        }
         while selects.len() > MAX_UNION {
             let nest = |group: &[String]| format!("SELECT * FROM ({})", group.join(" UNION ALL "));
             selects = selects.chunks(MAX_UNION).map(nest).collect();
@@ -98,6 +98,18 @@ pub fn create_views(database: &Connection, suffixes: &[String]) -> Result<()> {
         database.execute_batch(&format!("CREATE VIEW rocpd_{table} ({list}) AS {union}"))?;
     }
     database.execute_batch(&expand(include_str!("views.sql")))
+}
+
+/// `None` if the set lacks the table. A column that its version lacks is null.
+fn select(database: &Connection, table: &str, names: &[&str]) -> Result<Option<String>> {
+    let mut columns = Vec::new();
+    for &name in names {
+        let exists = database.column_exists(None, table, name)?;
+        columns.push(if exists { format!("\"{name}\"") } else { "NULL".into() });
+    }
+    Ok(database
+        .table_exists(None, table)?
+        .then(|| format!("SELECT {} FROM {table}", columns.join(", "))))
 }
 
 /// Spells out the shorthands that `views.sql` explains.

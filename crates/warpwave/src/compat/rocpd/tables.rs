@@ -1,0 +1,88 @@
+//! The formats in which `rocpd` gives a table.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use analysis::{Cell, Column, Kind, Table};
+use anyhow::Context;
+use formats::rocprofv3::csv::title_case;
+use report::RowWriter;
+
+use crate::output::Output;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Console,
+    Csv,
+    Html,
+    Json,
+    Md,
+}
+
+impl Format {
+    /// `None` for the console.
+    pub fn ending(self) -> Option<&'static str> {
+        [None, Some(".csv"), Some(".html"), Some(".json"), Some(".md")][self as usize]
+    }
+
+    pub fn print(self, table: &Table) -> anyhow::Result<()> {
+        Output::default().print(table)
+    }
+
+    pub fn write(self, table: &Table, path: &Path) -> anyhow::Result<()> {
+        let write = || {
+            let mut file = BufWriter::new(File::create(path)?);
+            let titled =
+                |column: &Column| Column { key: title_case(&column.key), ..column.clone() };
+            let titled: Vec<_> = table.columns.iter().map(titled).collect();
+            match self {
+                Self::Csv => write_rows(table, RowWriter::csv(&titled, &mut file)?),
+                Self::Json => write_rows(table, RowWriter::json(&table.columns, &mut file)?),
+                Self::Html => write_html(table, &mut file),
+                Self::Md | Self::Console => write_markdown(table, &mut file),
+            }?;
+            file.flush()
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+fn write_rows(table: &Table, mut writer: RowWriter<impl Write>) -> io::Result<()> {
+    table.rows.iter().try_for_each(|row| writer.write(row))?;
+    writer.finish()
+}
+
+fn write_html(table: &Table, file: &mut impl Write) -> io::Result<()> {
+    writeln!(file, "<meta charset=\"utf-8\">\n<table border=\"1\">")?;
+    for (position, cells) in lines(table).enumerate() {
+        let tag = if position == 0 { "th" } else { "td" };
+        writeln!(file, "<tr><{tag}>{}</{tag}></tr>", cells.join(&format!("</{tag}><{tag}>")))?;
+    }
+    writeln!(file, "</table>")
+}
+
+fn write_markdown(table: &Table, file: &mut impl Write) -> io::Result<()> {
+    for (position, cells) in lines(table).enumerate() {
+        writeln!(file, "| {} |", cells.join(" | "))?;
+        if position == 0 {
+            writeln!(file, "|{}", "---|".repeat(cells.len()))?;
+        }
+    }
+    Ok(())
+}
+
+/// The heading, then the rows, as text that neither HTML nor Markdown takes for markup.
+fn lines(table: &Table) -> impl Iterator<Item = Vec<String>> {
+    let inert = |text: &str| {
+        let letter = |letter: char| match "&<>|*`[\\".contains(letter) {
+            true => format!("&#{};", u32::from(letter)),
+            false => letter.into(),
+        };
+        report::printable(text).chars().map(letter).collect::<String>()
+    };
+    let heading = table.columns.iter().map(|column| inert(&column.heading)).collect();
+    let cell = move |cell: &Cell| inert(&report::shown(cell, Kind::Exact));
+    [heading].into_iter().chain(table.rows.iter().map(move |row| row.iter().map(cell).collect()))
+}

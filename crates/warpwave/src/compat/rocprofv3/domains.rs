@@ -1,0 +1,89 @@
+//! From the tracing flags to the kinds of record that are collected and written.
+
+use capture::{Api, Memory, Process, Vendor};
+use journal::settings::Domains;
+
+use super::options::{Options, Traces, is_on};
+
+impl Traces {
+    /// A group flag only fills the members that were left unset.
+    pub fn domains(&self) -> Domains {
+        let system = is_on(self.sys_trace);
+        let runtime = system || is_on(self.runtime_trace);
+        let hip = self.hip_trace.unwrap_or(system);
+        let hsa = self.hsa_trace.unwrap_or(system);
+        let hip_runtime = self.hip_runtime_trace.unwrap_or(hip || is_on(self.runtime_trace));
+        let apis = [
+            (Api::Runtime, hip_runtime),
+            (Api::Driver, hip_runtime),
+            (Api::Compiler, self.hip_compiler_trace.unwrap_or(hip)),
+            (Api::HsaCore, self.hsa_core_trace.unwrap_or(hsa)),
+            (Api::HsaAmd, self.hsa_amd_trace.unwrap_or(hsa)),
+            (Api::HsaImage, self.hsa_image_trace.unwrap_or(hsa)),
+            (Api::HsaFinalizer, self.hsa_finalizer_trace.unwrap_or(hsa)),
+            (Api::Rccl, self.rccl_trace.unwrap_or(runtime)),
+            (Api::RocDecode, self.rocdecode_trace.unwrap_or(runtime)),
+            (Api::RocJpeg, self.rocjpeg_trace.unwrap_or(runtime)),
+        ];
+        Domains {
+            kernels: self.kernel_trace.unwrap_or(runtime),
+            copies: self.memory_copy_trace.unwrap_or(runtime),
+            allocations: self.memory_allocation_trace.unwrap_or(runtime),
+            scratch: self.scratch_memory_trace.unwrap_or(runtime),
+            markers: self.marker_trace.unwrap_or(runtime || is_on(self.kokkos_trace)),
+            all_calls: apis.iter().any(|&(_, wanted)| wanted),
+            apis: apis.into_iter().filter_map(|(api, wanted)| wanted.then_some(api)).collect(),
+        }
+    }
+
+    /// The flags that were given by name, for domains that the process's GPUs do not have.
+    pub fn lacking_in(&self, process: &Process) -> Vec<&'static str> {
+        let only_on_amd = [
+            ("--hip-compiler-trace", self.hip_compiler_trace),
+            ("--scratch-memory-trace", self.scratch_memory_trace),
+            ("--hsa-trace", self.hsa_trace),
+            ("--hsa-core-trace", self.hsa_core_trace),
+            ("--hsa-amd-trace", self.hsa_amd_trace),
+            ("--hsa-image-trace", self.hsa_image_trace),
+            ("--hsa-finalizer-trace", self.hsa_finalizer_trace),
+            ("--rccl-trace", self.rccl_trace),
+            ("--rocdecode-trace", self.rocdecode_trace),
+            ("--rocjpeg-trace", self.rocjpeg_trace),
+        ];
+        let lacks = |flag| is_on(flag) && process.vendor() == Vendor::Nvidia;
+        only_on_amd.into_iter().filter_map(|(name, flag)| lacks(flag).then_some(name)).collect()
+    }
+}
+
+impl Options {
+    pub fn renames_kernels(&self) -> bool {
+        self.display.kernel_rename.unwrap_or(is_on(self.traces.kokkos_trace))
+    }
+
+    /// Counters and samples need their kernels. Device work has its thread, and its enclosing range,
+    /// from the call that issued it.
+    pub fn collected_domains(&self) -> Domains {
+        let mut domains = self.traces.domains();
+        domains.kernels |= self.counters.are_asked() || self.sampling.is_asked();
+        domains.markers |= self.renames_kernels();
+        if domains.kernels || domains.copies || domains.allocations {
+            domains.apis.extend([Api::Runtime, Api::Driver]);
+        }
+        domains
+    }
+}
+
+/// Drops the records that were only collected to explain others, or that an attached program was
+/// set to collect.
+pub fn keep_only(domains: &Domains, process: &mut Process) {
+    let tables = &mut process.tables;
+    tables.api_calls.retain(|call| domains.apis.contains(&call.api));
+    tables.markers.retain(|_| domains.markers);
+    tables.copies.retain(|_| domains.copies);
+    tables.memsets.retain(|_| domains.copies);
+    let is_wanted =
+        |memory| if memory == Memory::Scratch { domains.scratch } else { domains.allocations };
+    tables.allocations.retain(|allocation| is_wanted(allocation.memory));
+    tables.kernels.retain(|_| domains.kernels || !tables.counters.is_empty());
+    tables.operator_calls.clear();
+}

@@ -1,0 +1,198 @@
+//! Writes each process's files where the flags say.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{env, fs, slice};
+
+use anyhow::{Context, anyhow};
+use capture::Process;
+use clap::ValueEnum;
+use formats::rocprofv3::{KernelNaming, Style, View, prepare, statistics};
+use formats::{Existing, Export};
+use serde_json::{Map, Value, json};
+
+use super::domains::keep_only;
+use super::options::{FileFormat, Options, is_on};
+use super::parser::counter_names;
+use super::passes::Pass;
+use crate::compat::name_keys;
+use crate::compat::publish::{FileSet, STAGED_PREFIX};
+use crate::output::print_text;
+use crate::progress::Bar;
+
+pub struct Results<'a> {
+    options: &'a Options,
+    formats: BTreeSet<FileFormat>,
+    /// The folder and the prefix, with their keys.
+    pattern: String,
+}
+
+impl<'a> Results<'a> {
+    pub fn new(Pass { options, folder, .. }: &'a Pass) -> anyhow::Result<Self> {
+        let setting = |flag: &Option<String>, variable| {
+            flag.clone().or(env::var(variable).ok()).filter(|text| !text.is_empty())
+        };
+        let mut path = PathBuf::from(
+            setting(&options.files.output_directory, "ROCPROF_OUTPUT_PATH").unwrap_or_default(),
+        );
+        path.extend(folder);
+        path.push(
+            setting(&options.files.output_file, "ROCPROF_OUTPUT_FILE_NAME")
+                .unwrap_or("%hostname%/%pid%".into()),
+        );
+
+        let given = options.files.output_format.clone();
+        let mut formats = BTreeSet::from_iter(given.unwrap_or(vec![FileFormat::Rocpd]));
+        for name in counter_names(&env::var("ROCPROF_OUTPUT_FORMAT").unwrap_or_default()) {
+            let format = FileFormat::from_str(&name, true);
+            formats.insert(
+                format.map_err(|_| {
+                    anyhow!("ROCPROF_OUTPUT_FORMAT has the unknown format {name:?}.")
+                })?,
+            );
+        }
+        let holds_samples =
+            |format: &FileFormat| matches!(format, FileFormat::Csv | FileFormat::Json);
+        if options.sampling.is_asked() && !formats.iter().any(holds_samples) {
+            options.warn("only CSV and JSON hold PC samples, so JSON is written too");
+            formats.insert(FileFormat::Json);
+        }
+        options.summaries.groups()?;
+        options.perfetto.check_backend()?;
+        let pattern = path.to_string_lossy().into_owned();
+        // This also fixes the time that the launch keys stand for.
+        name_keys::expand(&pattern, &Default::default());
+        Ok(Self { options, formats, pattern })
+    }
+
+    /// A folder that holds, or lies above, the files of every process.
+    pub fn root(&self) -> &Path {
+        Path::new(
+            Some(name_keys::fixed_folders(&self.pattern))
+                .filter(|root| !root.is_empty())
+                .unwrap_or("."),
+        )
+    }
+
+    pub fn write(&self, process: &mut Process, started: SystemTime) -> anyhow::Result<()> {
+        let options = self.options;
+        prepare(process);
+        keep_only(&options.traces.domains(), process);
+        if record_bytes(process)
+            <= options.files.minimum_output_data.unwrap_or(0).saturating_mul(1024)
+        {
+            return Ok(());
+        }
+        let set = FileSet::create(&name_keys::expand(&self.pattern, &process.info))?;
+        let bar = Bar::default();
+        let export = Export {
+            style: self.style(),
+            group_by_queue: is_on(options.perfetto.group_by_queue),
+            statistics: is_on(options.summaries.stats) || options.summaries.has_tables(),
+            config: self.config(),
+            ..Export::new(Existing::Refuse, &bar)
+        };
+        // A format that fails, as OTF2 does without its library, does not cost the others.
+        let outcomes: Vec<_> = self
+            .formats
+            .iter()
+            .map(|&format| self.write_format(format, &export, process, &set))
+            .collect();
+        if is_on(options.files.output_config) {
+            let metadata = json!({"pid": process.info.pid, "command": process.info.command, "config": export.config});
+            let document = json!({"rocprofiler-sdk-tool": [{"metadata": metadata}]});
+            fs::write(set.path("_config.json"), format!("{document:#}\n"))
+                .context("cannot write the options")?;
+        }
+        drop(bar);
+        let summary = self.summarise(process, &set);
+
+        let info = &process.info;
+        let identity = info.rank.map_or(info.pid.to_string(), |rank| format!("rank{rank}"));
+        for path in set.publish_among_peers(started, &identity)? {
+            if !options.is_quiet() && !path.is_dir() {
+                let _ = writeln!(
+                    std::io::stderr(),
+                    "Opened result file: {}",
+                    std::path::absolute(&path)?.display()
+                );
+            }
+        }
+        outcomes.into_iter().try_for_each(|outcome| outcome)?;
+        summary
+    }
+
+    fn write_format(
+        &self,
+        format: FileFormat,
+        export: &Export,
+        process: &mut Process,
+        set: &FileSet,
+    ) -> formats::Result<()> {
+        let processes = slice::from_mut(process);
+        match format {
+            FileFormat::Csv => {
+                let statistics = is_on(self.options.summaries.stats);
+                let export = Export { statistics, config: Map::new(), ..*export };
+                export.csv(&[(STAGED_PREFIX.into(), &processes[0])], set.staged_folder()).map(drop)
+            }
+            FileFormat::Json => export.json(processes, &set.path("_results.json")),
+            FileFormat::Pftrace => export.perfetto(processes, &set.path("_results.pftrace")),
+            FileFormat::Otf2 => export.otf2(processes, &set.path("_results.otf2")),
+            FileFormat::Rocpd => export.rocpd(processes, &set.path("_results.db")),
+        }
+    }
+
+    fn style(&self) -> Style {
+        let display = &self.options.display;
+        Style {
+            agent_index: display.agent_index.unwrap_or_default().into(),
+            naming: KernelNaming::from_flags(
+                is_on(display.mangled_kernels),
+                is_on(display.truncate_kernels),
+            ),
+            rename: self.options.renames_kernels(),
+            without_kernel_trace: !self.options.traces.domains().kernels,
+        }
+    }
+
+    /// The options that are set. rocprofv3's JSON has its own names for two of them.
+    fn config(&self) -> Map<String, Value> {
+        let entry = |(key, value): (String, Value)| match &*key {
+            _ if value.is_null() => None,
+            "summary_units" => Some(("summary_unit".into(), value)),
+            "summary_output_file" => Some(("summary_file".into(), value)),
+            _ => Some((key, value)),
+        };
+        self.options.values().into_iter().filter_map(entry).collect()
+    }
+
+    fn summarise(&self, process: &Process, set: &FileSet) -> anyhow::Result<()> {
+        let summaries = &self.options.summaries;
+        if !summaries.has_tables() {
+            return Ok(());
+        }
+        let text = summaries.text(&statistics::of(&[View::new(process, self.style())]))?;
+        let indented: String =
+            text.lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect();
+        let name = summaries.summary_output_file.as_deref().unwrap_or("stderr");
+        match &*name.to_lowercase() {
+            "stderr" => Ok(std::io::stderr().write_all(indented.as_bytes())?),
+            "stdout" => print_text(&indented),
+            _ => {
+                let name = name_keys::expand(name, &process.info).replace('/', "_");
+                let ending = format!("_{}.txt", name.trim_end_matches(".txt"));
+                fs::write(set.path(&ending), text).context("cannot write the summary")
+            }
+        }
+    }
+}
+
+/// At the sizes that the records have in rocprofv3's buffers.
+fn record_bytes(Process { tables, .. }: &Process) -> u64 {
+    let calls = tables.api_calls.len() + tables.markers.len() + tables.pc_samples.len();
+    let memory = tables.copies.len() + tables.memsets.len() + tables.allocations.len();
+    (184 * tables.kernels.len() + 96 * memory + 64 * calls + 16 * tables.counters.len()) as u64
+}

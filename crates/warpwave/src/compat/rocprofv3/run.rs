@@ -1,0 +1,223 @@
+//! One pass: records the program, or a window of a running one, and writes its files.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{BufRead, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, bail, ensure};
+use capture::storage::Manifest;
+use capture::{Capture, Exit};
+use journal::Settings;
+use journal::job::Place;
+use journal::settings::Domains;
+
+use super::options::{LogLevel, Options, is_on};
+use super::passes::Pass;
+use super::results::Results;
+use crate::recording::control::PausedRecording;
+use crate::recording::{self, Recording};
+use crate::verbs::export::tell_losses;
+use crate::verbs::record::say;
+
+/// All that can be refused is refused when this is made, before any pass runs.
+pub struct Run<'a> {
+    options: &'a Options,
+    recording: Recording,
+    results: Results<'a>,
+    place: Option<Place>,
+    is_profiled: bool,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(pass: &'a Pass, command: &[OsString]) -> anyhow::Result<Self> {
+        let options = &pass.options;
+        let settings = Settings {
+            pass: pass.number,
+            domains: options.collected_domains(),
+            windows: options.selection.windows()?,
+            pc_sampling: options.sampling.settings()?,
+            ..Settings::default()
+        };
+        let (groups, _filter) = (options.counters.groups()?, options.counters.filter()?);
+        let needs_counters = !groups.is_empty() || is_on(options.counters.list_avail);
+        ensure!(
+            !needs_counters || is_on(options.launch.echo),
+            "this build cannot collect counters."
+        );
+        let collects = options.traces.domains() != Domains::NONE
+            || options.counters.are_asked()
+            || options.sampling.is_asked();
+        if !collects {
+            check_nothing_needs_records(options)?;
+        }
+        let preload = options.launch.preload.iter().flatten().map(OsString::from).collect();
+        let recording = Recording {
+            command: command.to_vec(),
+            settings,
+            preload,
+            kokkos: is_on(options.traces.kokkos_trace),
+            environment: rocm_location(options)?.into_iter().collect(),
+            logs_environment: matches!(
+                options.files.log_level,
+                Some(LogLevel::Env | LogLevel::Info | LogLevel::Trace)
+            ),
+        };
+        let place = options.selection.place()?;
+        let is_profiled = collects && options.selection.profiles(place)?;
+        Ok(Self { options, recording, results: Results::new(pass)?, place, is_profiled })
+    }
+
+    pub fn run(&self) -> anyhow::Result<Exit> {
+        self.log_options();
+        let command = &self.recording.command;
+        if is_on(self.options.launch.echo) {
+            let words: Vec<_> =
+                command.iter().map(|word| format!("'{}'", word.display())).collect();
+            crate::output::print_text(&format!("command: [{}]\n", words.join(", ")))?;
+            return Ok(Exit::Code(0));
+        }
+        if let Some(pid) = self.options.selection.pid {
+            return self.attach(pid);
+        }
+        let program = command.first().context("No application provided. Put it after `--`.")?;
+        recording::check_runnable(program)?;
+        if self.is_profiled { self.record() } else { recording::run_unprofiled(command) }
+    }
+
+    /// The capture lies beside the results until they are whole, so a run that is killed is not lost.
+    fn record(&self) -> anyhow::Result<Exit> {
+        let root = self.results.root();
+        let cannot_write =
+            || format!("cannot write to {}; choose another folder with -d", root.display());
+        fs::create_dir_all(root).with_context(cannot_write)?;
+        let folder = tempfile::Builder::new().prefix("warpwave-recording-").tempdir_in(root);
+        let folder = folder.with_context(cannot_write)?;
+        Manifest::new(None).create(folder.path())?;
+        // By the file system's clock, which is the one that peers' files are stamped with.
+        let started = folder.path().metadata()?.modified()?;
+        let peers =
+            is_on(self.options.launch.process_sync).then(|| Peers::join(root)).transpose()?;
+
+        let mut recorded = self.recording.run(folder.path())?;
+        let written = self.write(&mut recorded.capture, started);
+        if let Err(error) = written {
+            let kept = folder.keep();
+            bail!("{error:#}\nThe recording is kept in {}, for `warpwave export`.", kept.display());
+        }
+        drop(folder);
+        peers.map(Peers::wait).transpose()?;
+        check_sampling(&recorded.capture)?;
+        Ok(recorded.exit)
+    }
+
+    fn attach(&self, pid: u32) -> anyhow::Result<Exit> {
+        let (options, started) = (self.options, SystemTime::now());
+        let recording = PausedRecording::of_process(pid)?;
+        ensure!(self.is_profiled, "give the domains to write, such as --runtime-trace.");
+        if options.counters.are_asked() || options.sampling.is_asked() {
+            options.warn("counters and PC sampling stay as `warpwave record` set them when the program started");
+        }
+        recording.start()?;
+        match options.selection.attach_duration_msec {
+            Some(duration) => std::thread::sleep(Duration::from_millis(duration)),
+            None => {
+                say("collecting. Press Enter to stop.");
+                let _ = std::io::stdin().lock().skip_until(b'\n');
+            }
+        }
+        let (_, mut capture) = recording.stop()?;
+        if options.selection.attach_children == Some(false) {
+            let is_recorded = capture.processes.iter().any(|process| process.info.pid == pid);
+            capture.processes.retain(|process| match is_recorded {
+                true => process.info.pid == pid,
+                false => process.info.parent_pid == Some(pid),
+            });
+        }
+        self.write(&mut capture, started).map(|()| Exit::Code(0))
+    }
+
+    fn write(&self, capture: &mut Capture, started: SystemTime) -> anyhow::Result<()> {
+        tell_losses(&capture.processes);
+        let mut lacking =
+            capture.processes.iter().map(|process| self.options.traces.lacking_in(process));
+        for flag in lacking.find(|flags| !flags.is_empty()).unwrap_or_default() {
+            say(&format!(
+                "warning: {flag} recorded nothing, since NVIDIA GPUs do not have that domain"
+            ));
+        }
+        for process in &mut capture.processes {
+            if let Some(place) = self.place {
+                (process.info.rank, process.info.world_size) = (Some(place.rank), place.world_size);
+            }
+            self.results.write(process, started)?;
+        }
+        Ok(())
+    }
+
+    fn log_options(&self) {
+        use LogLevel::{Config, Info, Trace};
+        if matches!(self.options.files.log_level, Some(Config | Info | Trace)) {
+            let set = self.options.values().into_iter().filter(|(_, value)| !value.is_null());
+            let lines: String =
+                set.map(|(key, value)| format!("    - {key} = {value}\n")).collect();
+            let _ = writeln!(std::io::stderr(), "- rocprofv3 configuration:\n{lines}");
+        }
+    }
+}
+
+fn check_nothing_needs_records(options: &Options) -> anyhow::Result<()> {
+    const NOTHING: &str = "No tracing options were enabled.";
+    let is_ci = std::env::var("ROCPROFILER_CI").is_ok_and(|value| !super::parser::is_no(&value));
+    if is_ci || is_on(options.summaries.stats) || options.summaries.has_tables() {
+        bail!("{NOTHING} Add one, such as --kernel-trace or --runtime-trace.");
+    }
+    options.warn(NOTHING);
+    Ok(())
+}
+
+/// Scripts tell by this message that the GPU cannot sample.
+fn check_sampling(capture: &Capture) -> anyhow::Result<()> {
+    let is_refused = capture.processes.iter().any(|process| {
+        let mut causes = process.tables.losses.iter().map(|loss| &process.strings[loss.cause]);
+        causes.any(|cause| cause == "pc-sampling-unavailable")
+    });
+    ensure!(!is_refused, "PC sampling unavailable. The program ran without it.");
+    Ok(())
+}
+
+fn rocm_location(Options { launch, .. }: &Options) -> anyhow::Result<Option<(OsString, OsString)>> {
+    let root = launch.rocm_root.as_ref().map(std::path::absolute).transpose()?;
+    let location = match launch.sdk_version.as_ref().or(launch.sdk_soversion.as_ref()) {
+        None => root,
+        Some(version) => {
+            let usual = || std::env::var_os("ROCM_PATH").unwrap_or("/opt/rocm".into()).into();
+            let library =
+                root.unwrap_or_else(usual).join(format!("lib/librocprofiler-sdk.so.{version}"));
+            ensure!(library.is_file(), "{} does not exist. Check --rocm-root.", library.display());
+            Some(library)
+        }
+    };
+    Ok(location.map(|path| (vendor::rocm::ROOT_VARIABLE.into(), path.into())))
+}
+
+/// Each rank holds a shared lock until its files are written. A launcher ends a job when one rank
+/// does, so without this a slow rank can be killed while it writes.
+struct Peers(File, PathBuf);
+
+impl Peers {
+    fn join(folder: &Path) -> std::io::Result<Self> {
+        let path = folder.join(".warpwave-writers");
+        let file = File::options().create(true).append(true).read(true).open(&path)?;
+        file.lock_shared()?;
+        Ok(Self(file, path))
+    }
+
+    fn wait(self) -> std::io::Result<()> {
+        self.0.unlock()?;
+        self.0.lock()?;
+        let _ = fs::remove_file(self.1);
+        Ok(())
+    }
+}

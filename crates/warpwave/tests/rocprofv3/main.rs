@@ -1,0 +1,12 @@
+//! The `rocprofv3` and `rocpd` front ends, against the CUDA doubles, and `export`.
+
+mod export;
+mod flags;
+mod job_files;
+mod names;
+mod rocpd;
+mod round_trip;
+mod scene;
+#[path = "../support/mod.rs"]
+mod support;
+mod tracing;
