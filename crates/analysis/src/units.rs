@@ -2,11 +2,17 @@
 
 /// Two decimals; scientific notation where those would hide the value or outgrow a column.
 pub fn number(value: f64) -> String {
-    if value != 0.0 && !(0.01..1e9).contains(&value.abs()) {
-        format!("{value:.2e}")
+    number_to(2, value)
+}
+
+/// As [`number`], with this many decimals.
+pub fn number_to(decimals: usize, value: f64) -> String {
+    let smallest = 1.0 / 10_f64.powi(decimals as i32);
+    if value != 0.0 && !(smallest..1e9).contains(&value.abs()) {
+        format!("{value:.decimals$e}")
     } else {
         // Adding zero turns -0 into 0.
-        format!("{:.2}", value + 0.0)
+        format!("{:.decimals$}", value + 0.0)
     }
 }
 

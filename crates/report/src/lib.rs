@@ -1,5 +1,6 @@
 //! Terminal and HTML rendering of analyses.
 
+mod analysis_database;
 mod annotated_source;
 mod data;
 mod html;
@@ -10,12 +11,14 @@ mod shown;
 mod summary;
 mod terminal;
 
+pub use analysis_database::AnalysisDatabase;
 pub use annotated_source::{annotated_assembly, annotated_source};
 pub use data::{RowWriter, json_rows};
 pub use html::{Comparison, Page};
 pub use memory_chart::memory_chart;
 pub use metric_diff::metric_diff_text;
 pub use operator_tree::operator_tree;
+pub use rusqlite::Result as DatabaseResult;
 pub use shown::{printable, shown};
 pub use summary::{Layout, summary_json, summary_text};
 pub use terminal::{paragraph, terminal_table};

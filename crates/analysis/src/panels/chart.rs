@@ -3,7 +3,6 @@
 use metrics::{MetricTable, Role, Row, Values};
 
 use super::{Footnotes, Style};
-use crate::units;
 
 /// Tier 0 is nearest to the compute units.
 #[derive(Clone, Debug, Default)]
@@ -22,12 +21,19 @@ pub struct ChartBox {
 }
 
 impl MemoryChart {
-    /// From the tables of one panel; `None` if its units do not have a place for every metric.
+    /// From the tables of one panel; `None` if a metric has no place, or most places have no value.
     pub fn new(tables: &[Values]) -> Option<Self> {
         let mut rows: Vec<(&MetricTable, &Row)> = Vec::new();
         for values in tables {
             let defined = values.rows.iter().filter(|row| values.table.defines(row.metric));
             rows.extend(defined.map(|row| (values.table, row)));
+        }
+        let units = &tables.first()?.panel.units;
+        let places =
+            units.iter().map(|unit| unit.arriving.len() + unit.inside.len() + unit.leaving.len());
+        let collected = rows.iter().filter(|(table, row)| row.was_collected(table)).count();
+        if 2 * collected < rows.len().max(places.sum()) {
+            return None;
         }
         let mut footnotes = Footnotes::default();
         let mut lines = |places: &[String]| {
@@ -43,7 +49,7 @@ impl MemoryChart {
             }
             lines
         };
-        let tiers = tables.first()?.panel.units.chunk_by(|a, b| a.tier == b.tier).map(|tier| {
+        let tiers = units.chunk_by(|a, b| a.tier == b.tier).map(|tier| {
             let boxes = tier.iter().map(|unit| ChartBox {
                 name: unit.name.clone(),
                 arriving: lines(&unit.arriving),
@@ -64,7 +70,7 @@ fn line(table: &MetricTable, row: &Row, footnotes: &mut Footnotes) -> (String, S
     let value = cell.and_then(metrics::Value::get).map(|value| {
         let value = value / divisor;
         let is_whole = value.fract() == 0.0 && value.abs() < 1e9;
-        let digits = if is_whole { format!("{value:.0}") } else { units::number(value) };
+        let digits = if is_whole { format!("{value:.0}") } else { crate::units::number(value) };
         match unit {
             "Percent" => format!("{digits}%"),
             "Cycles" => format!("{digits} cyc"),

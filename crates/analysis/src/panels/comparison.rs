@@ -51,6 +51,21 @@ pub fn compared_table(
     table.finish()
 }
 
+/// The ids of the metrics whose mean in one of `others` is more than `percent` off the baseline's.
+pub fn changed_metrics(baseline: &Values, others: &[&Values], percent: f64) -> Vec<String> {
+    let main = |row: &Row, values: &Values| row.cell(values.table, Role::Main)?.get();
+    let has_changed = |row: &&Row| {
+        let values = others.iter().filter_map(|other| main(namesake(row, baseline, other)?, other));
+        let mut pairs = values.zip(main(row, baseline).into_iter().cycle());
+        pairs.any(|(value, base)| change(value, base).abs() > percent)
+    };
+    baseline.rows.iter().filter(has_changed).map(|row| row.id.to_string()).collect()
+}
+
+fn change(value: f64, base: f64) -> f64 {
+    if value == base { 0.0 } else { 100.0 * (value - base) / base.abs() }
+}
+
 /// Some tables repeat a name under different labels.
 fn namesake<'a>(row: &Row, own: &Values, other: &'a Values) -> Option<&'a Row<'a>> {
     let earlier = own.rows.iter().filter(|one| one.name == row.name && one.id < row.id).count();
@@ -59,8 +74,7 @@ fn namesake<'a>(row: &Row, own: &Values, other: &'a Values) -> Option<&'a Row<'a
 
 /// A change from nothing or from zero has no percentage.
 fn with_change(value: f64, base: Option<f64>, show: impl Fn(f64) -> String) -> String {
-    let change = |base: f64| if value == base { 0.0 } else { 100.0 * (value - base) / base.abs() };
-    match base.map(change).filter(|change| change.is_finite()) {
+    match base.map(|base| change(value, base)).filter(|change| change.is_finite()) {
         Some(change) => format!("{} ({}%)", show(value), show(change)),
         None => show(value),
     }

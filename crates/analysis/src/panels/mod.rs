@@ -28,7 +28,7 @@ mod time_unit;
 pub use cells::{cell_columns, cell_rows, overview_rows};
 pub use chart::{ChartBox, MemoryChart};
 pub use choice::{Choice, DispatchRange, Filters, KernelRows, NothingChosen};
-pub use comparison::compared_table;
+pub use comparison::{changed_metrics, compared_table};
 pub use counted::Counted;
 pub use explanation::{AGGREGATION_RULE, explanation};
 pub use footnotes::Footnotes;

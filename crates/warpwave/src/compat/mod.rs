@@ -3,6 +3,7 @@
 mod name_keys;
 mod publish;
 mod rocpd;
+mod rocprof_compute;
 mod rocprofv3;
 
 use std::ffi::{OsStr, OsString};
@@ -22,6 +23,7 @@ pub struct FrontEnd {
 pub const FRONT_ENDS: &[FrontEnd] = &[
     FrontEnd { name: "rocprofv3", about: "Record with the flags and files of AMD's rocprofv3", run: rocprofv3::run },
     FrontEnd { name: "rocpd", about: "Convert, query, summarise and merge as AMD's rocpd does", run: rocpd::run },
+    FrontEnd { name: "rocprof-compute", about: "Take the command line of AMD's rocprof-compute", run: rocprof_compute::run },
 ];
 
 /// Runs the front end that `words` call, if they call one.

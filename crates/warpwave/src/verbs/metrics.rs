@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use analysis::panels::{self, Choice, Counted, MemoryChart, Style, TimeUnit};
 use analysis::{Cell, Column, Kind, Table, kernel_label, units};
-use metrics::{Catalog, Evaluation, MetricId, Normalization, RECORDED_PANEL, Values};
+use metrics::{Catalog, Evaluation, Normalization, RECORDED_PANEL, Values};
 
 use crate::counter_input::CounterInput;
 use crate::failure::UsageError;
@@ -185,27 +185,26 @@ impl Metrics {
 
     /// Returns how many metrics it left out for want of counters.
     fn print_panel(&self, mut tables: Vec<Values>) -> anyhow::Result<usize> {
+        if let Some(chart) = MemoryChart::new(&tables) {
+            let (panel, unit) = (tables[0].panel, self.normalization.fill_in("counts per {unit}"));
+            let drawn = report::memory_chart(&chart, screen_width());
+            return print_text(&format!("{} {} ({unit})\n{drawn}\n", panel.id, panel.title))
+                .map(|()| 0);
+        }
         let mut hidden = 0;
         for Values { table, rows, .. } in tables.iter_mut().filter(|_| self.blocks.is_empty()) {
             let absent = rows.extract_if(.., |row| !row.was_collected(table));
             hidden += absent.filter(|row| table.defines(row.metric)).count();
         }
         tables.retain(|values| values.rows.iter().any(|row| values.table.defines(row.metric)));
-        let is_whole = |panel: MetricId| {
-            self.blocks.iter().all(|word| !word.starts_with(&format!("{panel}.")))
-        };
-        let chart =
-            MemoryChart::new(&tables).filter(|_| hidden < 10 && is_whole(tables[0].panel.id));
-        if let Some(chart) = chart {
-            let (panel, unit) = (tables[0].panel, self.normalization.fill_in("counts per {unit}"));
-            let drawn = report::memory_chart(&chart, screen_width());
-            return print_text(&format!("{} {} ({unit})\n{drawn}\n", panel.id, panel.title))
-                .map(|()| hidden);
-        }
         let style = Style { time_unit: self.time_unit, ..Style::default() };
-        tables
-            .iter()
-            .try_for_each(|values| self.print_spaced(&panels::panel_table(values, style)))?;
+        for values in &tables {
+            let mut table = panels::panel_table(values, style);
+            // The catalog's caption would push most tables past 80 columns.
+            let long = table.columns.iter_mut().filter(|own| own.heading == "Percent of Peak");
+            long.for_each(|column| column.heading = "% Peak".into());
+            self.print_spaced(&table)?;
+        }
         Ok(hidden)
     }
 

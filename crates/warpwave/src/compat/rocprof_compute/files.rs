@@ -1,0 +1,119 @@
+//! Where `analyze` puts its results. Nothing is ever written into a workload.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::bail;
+use formats::{At, Existing, OutputFile, OutputFolder};
+use report::AnalysisDatabase;
+
+use super::analyze::{Analyze, Workload};
+use super::text;
+use crate::output::{print_notes, print_text};
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// Print the report, or save it as NAME.txt, as CSV files in the folder NAME, or as NAME.db
+    #[arg(long, value_enum, default_value = "stdout")]
+    output_format: Format,
+    /// Letters, digits, _ and - [default: rocprof_compute_ and a unique ending]
+    #[arg(long, value_name = "NAME", value_parser = plain_name)]
+    output_name: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Stdout,
+    Txt,
+    Csv,
+    Db,
+}
+
+fn plain_name(name: &str) -> Result<String, &'static str> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    let name = Some(name.to_owned()).filter(|name| !name.is_empty() && name.bytes().all(is_plain));
+    name.ok_or("use only letters, digits, _ and -")
+}
+
+impl Destination {
+    pub fn is_text(&self) -> bool {
+        matches!(self.output_format, Format::Stdout | Format::Txt)
+    }
+
+    fn path(&self) -> PathBuf {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let unique = || format!("rocprof_compute_{:x}{:x}", now.as_millis(), std::process::id());
+        let name = PathBuf::from(self.output_name.clone().unwrap_or_else(unique));
+        match self.output_format {
+            Format::Txt => name.with_extension("txt"),
+            Format::Db => name.with_extension("db"),
+            Format::Csv | Format::Stdout => name,
+        }
+    }
+
+    /// Before any work is done.
+    pub fn check(&self) -> anyhow::Result<()> {
+        let path = self.path();
+        if self.output_format != Format::Stdout && path.symlink_metadata().is_ok() {
+            bail!("{} already exists. Choose another --output-name.", path.display());
+        }
+        Ok(())
+    }
+
+    pub fn write(
+        &self,
+        options: &Analyze,
+        workloads: &[Workload],
+        quiet: bool,
+    ) -> anyhow::Result<()> {
+        let path = self.path();
+        match self.output_format {
+            Format::Stdout => return print_text(&text::report(options, workloads, true)),
+            Format::Txt => {
+                let mut file = OutputFile::create(&path, Existing::Refuse)?;
+                file.write_all(text::report(options, workloads, false).as_bytes()).at(&path)?;
+                file.finish()?;
+            }
+            Format::Db => {
+                let file = OutputFile::create(&path, Existing::Refuse)?;
+                database(Some(file.staged_path()), options, workloads)
+                    .and_then(AnalysisDatabase::close)
+                    .at(&path)?;
+                file.finish()?;
+            }
+            Format::Csv => write_views(&database(None, options, workloads).at(&path)?, &path)?,
+        }
+        if !self.is_text() {
+            workloads.iter().for_each(|workload| print_notes(&workload.counted.notes()));
+        }
+        if !quiet {
+            print_notes(&[format!("Created {}", path.display())]);
+        }
+        Ok(())
+    }
+}
+
+fn database(
+    path: Option<&Path>,
+    options: &Analyze,
+    workloads: &[Workload],
+) -> report::DatabaseResult<AnalysisDatabase> {
+    let version = [concat!("warpwave ", env!("CARGO_PKG_VERSION")), env!("WARPWAVE_COMMIT")];
+    let database =
+        AnalysisDatabase::create(path, version, options.normalization, options.time_unit)?;
+    for Workload { path, counted, catalog, choice } in workloads {
+        let path = path.canonicalize().unwrap_or(path.into());
+        database.add_workload(&path, counted, catalog, choice)?;
+    }
+    Ok(database)
+}
+
+fn write_views(database: &AnalysisDatabase, path: &Path) -> anyhow::Result<()> {
+    let folder = OutputFolder::create(path, Existing::Refuse)?;
+    for view in AnalysisDatabase::VIEWS {
+        let staged = folder.staged_path().join(view).with_extension("csv");
+        std::fs::File::create(&staged).and_then(|file| database.write_csv(view, file)).at(path)?;
+    }
+    Ok(folder.finish().map(drop)?)
+}
