@@ -4,6 +4,7 @@ mod agent_numbers;
 mod amd;
 mod compat;
 mod counter_input;
+mod demo;
 mod diagnosis;
 mod duration;
 mod failure;

@@ -47,8 +47,7 @@ impl fmt::Display for NotRunnable {
 
 impl std::error::Error for NotRunnable {}
 
-/// Lets a mistyped name fail before a folder is made or replaced.
-pub fn check_runnable(program: &OsStr) -> Result<(), NotRunnable> {
+pub(super) fn check_runnable(program: &OsStr) -> Result<(), NotRunnable> {
     let candidates: Vec<PathBuf> = match env::var_os("PATH") {
         _ if program.as_encoded_bytes().contains(&b'/') => vec![program.into()],
         Some(path) => env::split_paths(&path).map(|folder| folder.join(program)).collect(),

@@ -10,7 +10,7 @@ pub mod library;
 mod outcome;
 mod signals;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ use capture::storage::RECORDING_PREFIX;
 use journal::clock::now_ns;
 use journal::{Settings, job};
 
-pub use child::{NotRunnable, check_runnable, exit_like};
+pub use child::{NotRunnable, exit_like};
 pub use outcome::Recorded;
 
 #[derive(Clone, Debug, Default)]
@@ -66,6 +66,13 @@ impl Recording {
 /// Runs the program without the collector, as for a rank that is not selected.
 pub fn run_unprofiled(command: &[OsString]) -> anyhow::Result<capture::Exit> {
     Ok(child::run(command, Vec::new())?.exit)
+}
+
+/// Lets a mistyped name, or a machine with no place for the collector, fail before a folder is made
+/// or replaced.
+pub fn check_runnable(program: &OsStr) -> anyhow::Result<()> {
+    child::check_runnable(program)?;
+    library::unpack().map(drop)
 }
 
 /// While it exists, readers know that the capture is not finished.

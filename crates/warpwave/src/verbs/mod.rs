@@ -1,6 +1,7 @@
 //! The native verbs, one module each.
 
 mod control;
+mod demo;
 mod diff;
 mod doctor;
 pub mod export;
@@ -12,6 +13,7 @@ pub mod query;
 pub mod record;
 pub mod report;
 pub mod roofline;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -43,6 +45,11 @@ pub enum Verb {
     List(list::List),
     /// Say what works on this machine, and the fix for what does not
     Doctor(doctor::Doctor),
+    /// Record a built-in workload and report on it; without a GPU, report on a bundled capture
+    Demo(demo::Demo),
+    /// Add shell completions, manual pages, or the names of AMD's tools
+    #[command(subcommand)]
+    Setup(setup::Setup),
 }
 
 impl Verb {
@@ -52,6 +59,8 @@ impl Verb {
             Self::Start(verb) => verb.run(),
             Self::Stop(verb) => verb.run(),
             Self::Doctor(verb) => verb.run(),
+            Self::Demo(verb) => verb.run(),
+            Self::Setup(verb) => verb.run(),
             Self::Report(verb) => verb.run(),
             Self::Metrics(verb) => verb.run(),
             Self::Roofline(verb) => verb.run(),

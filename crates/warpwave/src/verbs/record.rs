@@ -126,6 +126,10 @@ pub fn announce(recorded: &Recorded, folder: &Path, quiet: bool) {
 
 pub fn summarise(capture: &capture::Capture, folder: &Path) {
     super::report::print_summary(capture);
+    point_to(folder);
+}
+
+pub fn point_to(folder: &Path) {
     say(&format!("the capture is in {0}. For more: warpwave report {0}", folder.display()));
 }
 

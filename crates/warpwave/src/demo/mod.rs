@@ -1,0 +1,39 @@
+//! What `demo` shows: a built-in workload, or without a GPU a capture of it from a real one.
+
+mod cuda;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::Context;
+
+macro_rules! bundle {
+    ($($name:literal),+) => {
+        [$(($name, include_bytes!(concat!("capture/", $name)).as_slice())),+]
+    };
+}
+
+pub fn run_workload() -> anyhow::Result<()> {
+    cuda::run()
+}
+
+/// `folder` must have been claimed for a capture.
+pub fn unpack_capture(folder: &Path) -> anyhow::Result<()> {
+    let files = bundle![
+        "allocations.parquet",
+        "api_calls.parquet",
+        "copies.parquet",
+        "devices.parquet",
+        "kernels.parquet",
+        "launches.parquet",
+        "memsets.parquet",
+        "process.json",
+        "properties.parquet",
+        "streams.parquet",
+        "waits.parquet"
+    ];
+    let folder = folder.join("demo");
+    let write = |(name, content)| fs::write(folder.join(name), content);
+    let written = fs::create_dir(&folder).and_then(|()| files.into_iter().try_for_each(write));
+    written.with_context(|| format!("cannot write to {}", folder.display()))
+}
