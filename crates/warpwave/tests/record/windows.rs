@@ -1,0 +1,83 @@
+//! Collecting for part of a run.
+
+use crate::support::{Run, report_json, warpwave};
+use crate::{Background, Scene, kernel_count};
+
+const COUNTS: &str = "select name, count(*) from kernels group by name";
+
+#[test]
+fn a_range_selects_the_same_kernels_with_either_library() {
+    for library in ["nvtx", "roctx"] {
+        let script = format!(
+            "launch 4 outside; {library} solve; {library} inner; launch 3 inside; end; end; \
+             {library} other; launch 3 outside; end; sync"
+        );
+        assert_eq!(Scene::recorded(&["--range", "solve"], &script).query(COUNTS), ["inside|3"]);
+    }
+}
+
+#[test]
+fn the_program_can_start_and_stop_collection() {
+    for (start, stop) in [("profiler-start", "profiler-stop"), ("roctx-resume", "roctx-pause")] {
+        let script = format!(
+            "repeat 2; launch 4 outside; {start}; launch 3 inside; {stop}; end; launch 1 outside; sync"
+        );
+        assert_eq!(Scene::recorded(&["--profiler-api"], &script).query(COUNTS), ["inside|6"]);
+    }
+}
+
+#[test]
+fn delay_and_duration_cut_a_window_and_the_program_runs_on() {
+    let scene = Scene::new();
+    let script =
+        "launch 1 early; sleep 3000; launch 2 inside; sleep 3000; launch 1 late; sync; print done";
+    scene.record(&["--delay", "2s", "--duration", "3s"], script).run().succeeds().prints("done");
+    assert_eq!(scene.query(COUNTS), ["inside|2"]);
+}
+
+#[test]
+fn kernels_with_skewed_times_are_kept_and_flagged() {
+    let script = "get-device; nvtx solve; launch 45; skew 5000000000; launch 5; end; sync";
+    let scene = Scene::recorded(&["--range", "solve"], script);
+    assert_eq!(scene.query("select count(*), sum(doubtful_times) from kernels"), ["50|5"]);
+    assert_eq!(scene.query("select cause, count from losses"), ["doubtful-times|5"]);
+}
+
+#[test]
+fn a_paused_server_gives_whole_captures_and_keeps_running() {
+    let scene = Scene::new();
+    let script =
+        "launch 1 start-up; touch ready; until done; launch 2 request; sync; end; print clean";
+    let server = Background::start(&mut scene.record(&["--paused"], script));
+    let pid = scene.await_touch("ready");
+    let control = |arguments: &[&str]| warpwave().current_dir(&scene.folder).args(arguments).run();
+
+    control(&["stop", "capture"]).exits_with(1).says("warpwave start");
+    control(&["start", "capture", "--duration", "500ms"]).succeeds().says("capture-window-1");
+    control(&["start", &pid.to_string()]).succeeds();
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    control(&["stop", "capture", "-o", "second"]).succeeds();
+    let windows = ["capture-window-1", "second"].map(|name| scene.path(name));
+    for window in &windows {
+        assert_eq!(report_json(window)["complete"], true);
+        assert!(kernel_count(window) > 0);
+    }
+
+    scene.touch("done");
+    server.finish().succeeds().prints("clean");
+    assert_eq!(scene.query("select distinct name from kernels"), ["request"]);
+    assert_eq!(
+        scene.kernel_count(),
+        windows.iter().map(|window| kernel_count(window)).sum::<u64>()
+    );
+}
+
+#[test]
+fn a_process_that_is_not_ours_cannot_be_started() {
+    let other = Background::start(std::process::Command::new("sleep").arg("60"));
+    warpwave()
+        .args(["start", &other.pid().to_string()])
+        .run()
+        .exits_with(1)
+        .says("record --paused");
+}
