@@ -6,6 +6,7 @@ mod job_files;
 mod names;
 mod rocpd;
 mod round_trip;
+mod saved_files;
 mod scene;
 #[path = "../support/mod.rs"]
 mod support;

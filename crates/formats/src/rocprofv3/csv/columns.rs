@@ -22,6 +22,7 @@ columns! {
     start: "Start_Timestamp",
     end: "End_Timestamp",
     correlation: "Correlation_Id",
+    kind: "Kind",
     domain: "Domain",
     function: "Function",
     agent: "Agent_Id",

@@ -8,6 +8,7 @@ mod read;
 mod sink;
 mod tables;
 mod write;
+mod write_statistics;
 
 use std::path::PathBuf;
 
@@ -17,7 +18,8 @@ use crate::sheet::Header;
 use crate::{FileFormat, Options, Result, Source};
 
 pub use sink::title_case;
-pub use write::{write, write_converted, write_statistics};
+pub use write::{write, write_converted};
+pub use write_statistics::write_statistics;
 
 pub struct Csv;
 
@@ -93,12 +95,29 @@ impl Content {
         if matches!(first_byte, Some(b'{' | b'[')) || source.head().starts_with(b"SQLite") {
             return None;
         }
-        let sheet = sheets.into_iter().find(|kind| Header::find(source, kind.required()).is_some());
+        let has_columns = |columns: &[&str]| Header::find(source, columns).is_some();
+        let is_kind = |kind: &Self| {
+            has_columns(kind.required()) || kind.marks().iter().any(|marks| has_columns(marks))
+        };
+        let sheet = sheets.into_iter().find(is_kind);
         let has = |words: &[&str]| words.iter().all(|word| source.head_contains(word));
         let printed = || {
             has(&["ROCPROFV3 ", "SUMMARY:"]) || has(&["GPU", "Name", "Dimensions", "DIMENSION_"])
         };
         sheet.or_else(|| printed().then_some(ConsoleText))
+    }
+
+    /// Columns that give away a file which has lost a required one, so that the error can name it.
+    fn marks(self) -> &'static [&'static [&'static str]] {
+        match self {
+            Self::Counters => {
+                &[&["Kernel_Name", "Counter_Name"], &["Dispatch_Id", "Counter_Value"]]
+            }
+            Self::Kernels => &[&["Kind", "Queue_Id", "Kernel_Id"]],
+            Self::Calls => &[&["Domain", "Thread_Id", "Correlation_Id"]],
+            Self::Copies => &[&["Kind", "Destination_Agent_Id"]],
+            _ => &[],
+        }
     }
 
     /// The columns that every version has, and no other file.

@@ -39,6 +39,7 @@ impl SetProcess {
     }
 
     pub fn add(&mut self, content: Content, row: &Row, at: &Columns) -> Result<()> {
+        check_is_record(row, at)?;
         match content {
             Content::Calls => self.add_call(row, at),
             Content::Kernels => self.add_kernel(row, at, span(row, at)?),
@@ -118,8 +119,12 @@ impl SetProcess {
             self.add_kernel(row, at, span)?;
         }
         let name = self.import.process.strings.intern(row.word(at.counter_name));
-        if let Some(value) = row.real(at.counter_value)? {
-            self.import.add_counter(dispatch_id, name, value);
+        match row.real(at.counter_value)?.filter(|value| value.is_finite()) {
+            Some(value) => self.import.add_counter(dispatch_id, name, value),
+            None => {
+                let message = "Some counter values are empty or not finite, and are left out.";
+                self.import.process.add_loss("missing-values", Severity::Note, Some(1), message);
+            }
         }
         Ok(())
     }
@@ -237,6 +242,17 @@ impl SetProcess {
         self.names.insert(cell.into(), both);
         both
     }
+}
+
+/// A row of totals that a spreadsheet added would else pass for a very long record.
+fn check_is_record(row: &Row, at: &Columns) -> Result<()> {
+    let is_unnamed_call = at.domain.is_some() && row.bytes(at.function).is_empty();
+    let kind = row.word(at.kind.or(at.domain));
+    if (at.kind.is_some() || is_unnamed_call) && !kind.contains('_') {
+        let cause = format!("{kind:.40?} is not a kind of record");
+        return Err(row.error(cause, "Remove rows that were added later, such as totals."));
+    }
+    Ok(())
 }
 
 fn span(row: &Row, at: &Columns) -> Result<Span> {

@@ -38,7 +38,8 @@ impl JobFile {
             "txt" | "text" => return Ok(Self::from_lines(text)),
             _ if text.trim().is_empty() => Value::Null,
             "json" => serde_json::from_str(text).context("it is not valid JSON")?,
-            "yaml" | "yml" => serde_saphyr::from_str(text).context("it is not valid YAML")?,
+            "yaml" | "yml" => formats::yaml::parse(text)
+                .map_err(|cause| anyhow!("it is not valid YAML: {cause}"))?,
             _ => {
                 bail!("its name must end in .txt, .json, .yaml or .yml, which says how to read it")
             }

@@ -1,21 +1,21 @@
 //! Writes a set of tables for each process, and the views over them.
 
-use std::collections::BTreeSet;
+mod context;
+mod set;
+
 use std::hash::BuildHasher;
 use std::path::Path;
 
 use capture::{AllocationAction, Memory};
-use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, Result, params_from_iter};
+use rusqlite::{Connection, Result};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::json;
 
 use super::schema;
 use crate::rocprofv3::import::Span;
-use crate::rocprofv3::json::write::{code_object, symbol};
 use crate::rocprofv3::kinds::{self, Operation};
-use crate::rocprofv3::provenance::{self, Provenance};
-use crate::rocprofv3::{KernelNaming, View, agent_facts};
+use crate::rocprofv3::{View, provenance};
+use set::{Set, insert, insert_owned};
 
 /// `path` is a new or empty file.
 pub fn write(views: &[View], path: &Path) -> Result<()> {
@@ -49,89 +49,6 @@ pub(super) fn create(path: &Path) -> Result<Connection> {
 pub(super) fn finish(database: &Connection, suffixes: &[String]) -> Result<()> {
     schema::create_views(database, suffixes)?;
     database.execute_batch("COMMIT")
-}
-
-/// A value for a column. Unsigned integers keep their bits.
-trait Column {
-    fn value(&self) -> ValueRef<'_>;
-}
-
-macro_rules! integer_columns {
-    ($($integer:ty),+) => {$(
-        impl Column for $integer {
-            fn value(&self) -> ValueRef<'_> {
-                ValueRef::Integer(*self as i64)
-            }
-        }
-    )+};
-}
-
-integer_columns!(u32, u64, usize);
-
-impl Column for f64 {
-    fn value(&self) -> ValueRef<'_> {
-        ValueRef::Real(*self)
-    }
-}
-
-impl Column for &str {
-    fn value(&self) -> ValueRef<'_> {
-        (*self).into()
-    }
-}
-
-impl Column for String {
-    fn value(&self) -> ValueRef<'_> {
-        self.as_str().into()
-    }
-}
-
-impl<T: Column> Column for Option<T> {
-    fn value(&self) -> ValueRef<'_> {
-        self.as_ref().map_or(ValueRef::Null, T::value)
-    }
-}
-
-/// `insert!(set, "table", column: value, ...)` gives the new row's id.
-macro_rules! insert {
-    ($set:expr, $table:literal, $($column:ident: $value:expr),+ $(,)?) => {{
-        let set: Set = $set;
-        set.insert($table, stringify!($($column),+), &[$(&$value),+])
-    }};
-}
-
-/// The same for a table whose rows name their node and process.
-macro_rules! insert_owned {
-    ($set:expr, $table:literal, $($columns:tt)+) => {
-        insert!($set, $table, nid: { $set.node }, pid: { $set.pid }, $($columns)+)
-    };
-}
-
-#[derive(Clone, Copy)]
-struct Set<'a> {
-    database: &'a Connection,
-    suffix: &'a str,
-    node: u64,
-    pid: u32,
-}
-
-impl Set<'_> {
-    fn insert(self, table: &str, columns: &str, values: &[&dyn Column]) -> Result<u64> {
-        let places = ",?".repeat(values.len());
-        let sql = [
-            "INSERT INTO rocpd_",
-            table,
-            self.suffix,
-            " (",
-            columns,
-            ") VALUES (",
-            &places[1..],
-            ")",
-        ]
-        .concat();
-        let values = values.iter().map(|value| ToSqlOutput::Borrowed(value.value()));
-        self.database.prepare_cached(&sql)?.insert(params_from_iter(values)).map(i64::cast_unsigned)
-    }
 }
 
 struct Writer<'a> {
@@ -174,101 +91,6 @@ impl<'a> Writer<'a> {
 
     fn agent(&self, device: Option<u32>) -> u32 {
         self.view.agents.of_device(device).node_id
-    }
-
-    fn process(&self) -> Result<u64> {
-        let (set, info, fact) = (self.set, &self.view.process.info, |key| self.view.host_fact(key));
-        insert!(set, "info_node",
-            id: set.node, hash: set.node, hostname: info.host, machine_id: fact("machine_id"),
-            system_name: fact("system_name"), release: fact("release"), version: fact("version"),
-            hardware_name: fact("hardware_name"), domain_name: fact("domain_name"),
-        )?;
-        let (start, end) = self.view.lifetime();
-        insert_owned!(set, "info_process",
-            id: set.pid, ppid: info.parent_pid.unwrap_or(0), init: start, fini: end, start: start,
-            end: end, command: info.command.join(" "),
-            extdata: json!({"warpwave": Provenance::of(self.view.process)}).to_string(),
-        )
-    }
-
-    fn agents(&self) -> Result<()> {
-        for agent in self.view.agents.iter() {
-            insert_owned!(self.set, "info_agent",
-                id: agent.node_id, type: agent.type_name(), absolute_index: agent.node_id,
-                logical_index: agent.logical_node_id, type_index: agent.type_index,
-                uuid: agent.count("device_id"), name: agent.fact("name"),
-                model_name: agent.fact("model_name"), vendor_name: agent.fact("vendor_name"),
-                product_name: agent.fact("product_name"), user_name: agent.fact("product_name"),
-                extdata: agent_facts::to_json(agent).to_string(),
-            )?;
-        }
-        Ok(())
-    }
-
-    fn threads(&self) -> Result<()> {
-        let (tables, info) = (&self.view.process.tables, &self.view.process.info);
-        let mut ids = BTreeSet::from([info.pid]);
-        ids.extend(tables.api_calls.iter().map(|call| call.thread_id));
-        ids.extend(tables.markers.iter().map(|marker| marker.thread_id));
-        ids.extend(tables.launches.iter().filter_map(|launch| launch.thread_id));
-        ids.extend(tables.copies.iter().filter_map(|copy| copy.thread_id));
-        ids.extend(tables.allocations.iter().filter_map(|allocation| allocation.thread_id));
-        let names: FxHashMap<_, _> =
-            tables.threads.iter().map(|thread| (thread.id, thread.name)).collect();
-        for id in ids {
-            let name = names.get(&id).map(|&name| self.view.text(name));
-            insert_owned!(self.set, "info_thread", id: id, ppid: info.parent_pid.unwrap_or(0), tid: id, name: name)?;
-        }
-        Ok(())
-    }
-
-    fn streams_and_queues(&self) -> Result<()> {
-        let tables = &self.view.process.tables;
-        let (mut streams, mut queues) = (BTreeSet::from([0]), BTreeSet::from([0]));
-        let launches = tables.launches.iter().map(|row| (row.stream, row.queue));
-        let allocations = tables.allocations.iter().map(|row| (row.stream, row.queue));
-        for (stream, queue) in launches.chain(allocations) {
-            streams.extend(stream);
-            queues.extend(queue);
-        }
-        streams.extend(tables.copies.iter().filter_map(|copy| copy.stream));
-        streams.extend(tables.memsets.iter().filter_map(|memset| memset.stream));
-        let name =
-            |word, id| if id == 0 { format!("Default {word}") } else { format!("{word} {id}") };
-        for id in streams {
-            insert_owned!(self.set, "info_stream", id: id, name: name("Stream", id))?;
-        }
-        for id in queues {
-            insert_owned!(self.set, "info_queue", id: id, name: name("Queue", id))?;
-        }
-        Ok(())
-    }
-
-    fn code(&self) -> Result<()> {
-        let view = self.view;
-        let mut written = BTreeSet::new();
-        for object in
-            view.process.tables.code_objects.iter().filter(|object| written.insert(object.id))
-        {
-            insert_owned!(self.set, "info_code_object",
-                id: object.id, agent_id: self.agent(object.device), uri: view.text(object.uri),
-                load_base: object.load_base, load_size: object.load_bytes,
-                load_delta: object.load_base, storage_type: "MEMORY",
-                extdata: code_object(view, object).to_string(),
-            )?;
-        }
-        for (id, launch) in view.symbols() {
-            insert_owned!(self.set, "info_kernel_symbol",
-                id: id, code_object_id: launch.code_object_id.unwrap_or(0),
-                kernel_name: KernelNaming::Mangled.name(view.process, launch),
-                display_name: view.style.naming.name(view.process, launch),
-                group_segment_size: launch.static_shared_bytes,
-                private_segment_size: launch.scratch_bytes, sgpr_count: launch.scalar_registers,
-                arch_vgpr_count: launch.registers, accum_vgpr_count: launch.accumulator_registers,
-                extdata: symbol(view, launch).to_string(),
-            )?;
-        }
-        Ok(())
     }
 
     fn kernels(&mut self) -> Result<()> {

@@ -1,0 +1,131 @@
+//! From one set of tables to its processes. The tables are read, not the views, whose inner joins
+//! drop any record with a missing part.
+
+mod context;
+mod records;
+
+use std::borrow::Cow;
+
+use capture::{Launch, Process};
+use rusqlite::types::ValueRef;
+use rusqlite::{Result, Row};
+use rustc_hash::FxHashMap;
+use serde_json::Value;
+
+use crate::rocprofv3::import::Import;
+use crate::{At, Database, Source};
+
+pub fn processes(
+    database: &Database,
+    suffix: &str,
+    source: &Source,
+) -> crate::Result<Vec<Process>> {
+    let mut ids = Vec::new();
+    let all = Tables { database, suffix, process: 0 };
+    let listed =
+        all.each("SELECT id FROM rocpd_info_process@", |row| row.get(0).map(|id| ids.push(id)));
+    listed.at(source.path())?;
+    let read = |process| {
+        let mut reader = Reader::new(Tables { process, ..all });
+        for step in Reader::STEPS {
+            // Of a file that is cut off, each table gives the rows before its first missing page.
+            step(&mut reader)
+                .or_else(|error| if database.was_cut() { Ok(()) } else { Err(error) })?;
+        }
+        if database.was_cut() {
+            source.note_cut(&mut reader.import.process);
+        }
+        Ok(reader.import.finish())
+    };
+    ids.into_iter().map(read).collect::<Result<_>>().at(source.path())
+}
+
+#[derive(Clone, Copy)]
+struct Tables<'a> {
+    database: &'a Database,
+    suffix: &'a str,
+    process: i64,
+}
+
+impl Tables<'_> {
+    /// In `sql`, `@` stands for the tables' ending and `?1` for the process.
+    fn each(self, sql: &str, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
+        let mut statement = self.database.prepare(&sql.replace('@', self.suffix))?;
+        let parameters = std::iter::repeat_n(self.process, statement.parameter_count());
+        let mut rows = statement.query(rusqlite::params_from_iter(parameters))?;
+        while let Some(row) = rows.next()? {
+            take(row)?;
+        }
+        Ok(())
+    }
+}
+
+/// SQLite's integers are signed, so the upper half of the unsigned ones are stored as negative.
+fn number<T: TryFrom<u64>>(row: &Row, column: usize) -> Option<T> {
+    (row.get_ref(column).ok()?.as_i64().ok()? as u64).try_into().ok()
+}
+
+fn text<'a>(row: &'a Row, column: usize) -> Cow<'a, str> {
+    match row.get_ref(column) {
+        Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => String::from_utf8_lossy(bytes),
+        _ => Cow::Borrowed(""),
+    }
+}
+
+fn json(row: &Row, column: usize) -> Value {
+    serde_json::from_str(&text(row, column)).unwrap_or_default()
+}
+
+fn look_up<T: Copy>(map: &FxHashMap<u64, T>, row: &Row, column: usize) -> Option<T> {
+    map.get(&number(row, column)?).copied()
+}
+
+struct Reader<'a> {
+    tables: Tables<'a>,
+    import: Import,
+    strings: FxHashMap<u64, String>,
+    threads: FxHashMap<u64, u32>,
+    devices: FxHashMap<u64, u32>,
+    symbols: FxHashMap<u64, Launch>,
+    dispatch_of_event: FxHashMap<u64, u32>,
+    /// The time of each event that is a sample and has counter values.
+    counter_times: FxHashMap<u64, u64>,
+}
+
+impl<'a> Reader<'a> {
+    const STEPS: [fn(&mut Self) -> Result<()>; 13] = [
+        Self::process,
+        Self::strings,
+        Self::threads,
+        Self::agents,
+        Self::code_objects,
+        Self::symbols,
+        Self::kernels,
+        Self::regions,
+        Self::samples,
+        Self::counters,
+        Self::copies,
+        Self::memsets,
+        Self::allocations,
+    ];
+
+    fn new(tables: Tables<'a>) -> Self {
+        let (strings, threads, devices, symbols, dispatch_of_event, counter_times) =
+            Default::default();
+        let import = Import::new("rocpd");
+        Self {
+            tables,
+            import,
+            strings,
+            threads,
+            devices,
+            symbols,
+            dispatch_of_event,
+            counter_times,
+        }
+    }
+
+    fn string<'s>(strings: &'s FxHashMap<u64, String>, row: &Row, column: usize) -> &'s str {
+        number(row, column).and_then(|id| strings.get(&id)).map_or("", String::as_str)
+    }
+}

@@ -1,0 +1,63 @@
+//! rocprofv3's files after a spreadsheet, an editor or a partial copy.
+
+use crate::scene::{Scene, WORK};
+use crate::support::{Run, query, report_json};
+
+const KERNELS: &str = "select name, start_ns, end_ns from kernels order by 2";
+const COUNTERS: &str = "Correlation_Id,Dispatch_Id,Agent_Id,Kernel_Name,Counter_Name,Counter_Value,\
+                        Start_Timestamp,End_Timestamp\n1,1,Agent 2,k,A,7,10,20\n1,1,Agent 2,k,B,nan,10,20\n";
+
+fn refused(content: &str, cause: &str) {
+    let scene = Scene::new();
+    scene.write("edited.csv", content);
+    scene.warpwave("report edited.csv").run().exits_with(1).says("edited.csv").says(cause);
+}
+
+#[test]
+fn a_set_that_was_saved_again_reads_the_same() {
+    let scene = Scene::new();
+    scene.profile("--kernel-trace -o out -f csv", WORK);
+    let clean = scene.text("out_kernel_trace.csv");
+    for saved in [
+        format!("\u{feff}{}", clean.replace('\n', "\r\n")),
+        clean.replace(',', ";").replace('"', ""),
+        format!("My run\n\n{}\n,,,\n", clean.replace("Start_Timestamp", "start timestamp")),
+    ] {
+        scene.write("saved.csv", &saved);
+        assert_eq!(
+            query(scene.path("saved.csv"), KERNELS),
+            query(scene.path("out_kernel_trace.csv"), KERNELS)
+        );
+    }
+    refused(
+        &format!("{clean}Total{}\n", ",9".repeat(21)),
+        "line 5: \"Total\" is not a kind of record",
+    );
+    refused(&clean.replace("End_Timestamp", "Finish"), "End_Timestamp");
+}
+
+#[test]
+fn a_counter_without_a_value_is_missing_and_not_zero() {
+    let scene = Scene::new();
+    scene.write("counters.csv", COUNTERS);
+    assert_eq!(query(scene.path("counters.csv"), "select name, value from counters"), ["A|7.0"]);
+    assert_eq!(
+        query(scene.path("counters.csv"), "select cause, count from losses"),
+        ["missing-values|1"]
+    );
+    refused(&COUNTERS.replace("Counter_Value", "Value"), "Counter_Value");
+}
+
+#[test]
+fn a_file_that_is_cut_off_gives_its_first_records_and_says_so() {
+    let scene = Scene::new();
+    scene.profile("--kernel-trace -o out -f csv json", "launch 5000; sync");
+    for name in ["out_kernel_trace.csv", "out_results.json"] {
+        let whole = std::fs::read(scene.path(name)).unwrap();
+        let end = (whole.len() * 3 / 4..).find(|&at| whole[at] == b'"').unwrap();
+        scene.write("cut", &whole[..end]);
+        let report = report_json(scene.path("cut"));
+        assert!((3000..5000).contains(&report["kernel_count"].as_u64().unwrap()), "{name}");
+        assert_eq!(report["complete"], false, "{name}");
+    }
+}
