@@ -232,7 +232,9 @@ impl Backend for Cuda {
 }
 
 fn kinds(domains: &Domains) -> impl Iterator<Item = u32> {
-    let waits = !domains.apis.is_empty();
+    // Either kind slows every launch by 5%, even after it is turned off. Without them, what a call
+    // waited for is told from the times.
+    let waits = domains.all_calls && !domains.apis.is_empty();
     let kinds = [
         (kind::CONCURRENT_KERNEL, domains.kernels),
         (kind::MEMCPY, domains.copies),

@@ -9,7 +9,7 @@ fn every_kind_of_record_is_kept_and_correlated() {
     let scene = Scene::new();
     let script = "malloc 4096; upload 4096; memset 512; launch 3 _Z4axpyPf 7000 10 64; sync; \
                   download 2048; free; sync";
-    scene.record(&[], script).run().succeeds().says("axpy").says("warpwave report");
+    scene.record(&["--all-calls"], script).run().succeeds().says("axpy").says("warpwave report");
 
     let kernels = "select distinct k.name, symbol, k.duration_ns, grid_threads_x, block_x, \
                    registers, shared_bytes, c.name from kernels k join api_calls c using (correlation_id)";
