@@ -12,7 +12,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags};
 use rustc_hash::FxHashMap;
 
 use crate::import::{Processes, note_unparsed};
-use crate::{At, Error, Result, Source};
+use crate::{At, Error, Result, Source, limits};
 
 /// A connection that cannot write to the input, nor leave files beside it.
 pub struct Database {
@@ -108,6 +108,9 @@ impl Database {
             let Some(row) = row else { return Ok(()) };
             let values: Vec<_> =
                 (0..columns.len()).map(|at| Value(row.get_ref_unwrap(at))).collect();
+            let longest =
+                values.iter().filter_map(|value| value.0.as_bytes().ok()).map(<[u8]>::len);
+            limits::check_record(longest.max().unwrap_or(0)).at(self.source.path())?;
             self.unparsed.update(|count| count + u64::from(visit(&values).is_none()));
         }
     }

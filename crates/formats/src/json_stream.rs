@@ -5,10 +5,9 @@ use std::io::Read;
 use capture::Progress;
 use serde::Deserialize;
 
-use crate::{At, Error, Result, Source, Stream};
+use crate::{At, Error, Result, Source, Stream, limits};
 
 const READ_BYTES: usize = 1 << 20;
-const LARGEST_VALUE_BYTES: usize = 256 << 20;
 
 /// Why a value could not be taken.
 pub enum Stop {
@@ -116,11 +115,10 @@ impl<'a> JsonStream<'a> {
             return Ok(false);
         }
         self.buffer.drain(..self.start);
-        if self.buffer.len() >= LARGEST_VALUE_BYTES {
-            return Err(Error::damaged(self.source.path(), "one JSON value is over 256 MiB long"));
-        }
+        limits::check_record(self.buffer.len()).at(self.source.path())?;
         // Doubling keeps the time linear however often a long value is tried again.
-        let wanted = READ_BYTES.max(self.buffer.len());
+        let wanted =
+            READ_BYTES.max(self.buffer.len()).min(limits::RECORD_BYTES - self.buffer.len());
         self.buffer.reserve(wanted);
         let mut more = self.stream.by_ref().take(wanted as u64);
         self.exhausted = more.read_to_end(&mut self.buffer).at(self.source.path())? < wanted;

@@ -22,6 +22,7 @@ const OTHER_COLUMNS: [&str; 11] = [
     "KernelName", "queue-index", "wave_size", "fbar", "sig", "obj", "DispatchNs", "BeginNs", "EndNs",
     "CompleteNs", "DurationNs",
 ];
+const STATISTICS: [&str; 5] = ["Name", "Calls", "TotalDurationNs", "AverageNs", "Percentage"];
 const NO_DISPATCHES: &str = "this rocprof result has no dispatches";
 const RUN_AGAIN: &str = "Check that the profiled program launched a kernel.";
 
@@ -33,7 +34,7 @@ impl FileFormat for LegacyCsv {
     }
 
     fn recognises(&self, source: &Source) -> bool {
-        Header::find(source, &REQUIRED).is_some()
+        Header::find(source, &REQUIRED).or_else(|| Header::find(source, &STATISTICS)).is_some()
     }
 
     fn run_name(&self, source: &Source) -> PathBuf {
@@ -41,6 +42,10 @@ impl FileFormat for LegacyCsv {
     }
 
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
+        if Header::find(&sources[0], &REQUIRED).is_none() {
+            let fix = "Give the results.csv or results.db of the same run.";
+            return Err(Error::no_records(sources[0].path(), "it holds only statistics", fix));
+        }
         let mut sheet = Sheet::open(&sources[0], &REQUIRED, options.progress)?;
         let header = sheet.header().clone();
         let numbers = NUMBERS.map(|name| header.column(name));

@@ -22,6 +22,7 @@ mod input;
 mod json_stream;
 mod kineto;
 mod legacy_rocprof;
+mod limits;
 mod nsight_systems;
 pub mod otf2;
 mod output;

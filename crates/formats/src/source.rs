@@ -9,7 +9,7 @@ use capture::{NoProgress, Process, Progress, Severity};
 use flate2::read::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
-use crate::{At, Error, Result};
+use crate::{At, Error, Result, limits};
 
 /// Enough for the header of a CSV with thousands of counters.
 const HEAD_BYTES: u64 = 256 << 10;
@@ -31,6 +31,7 @@ impl Source {
             let fix = "Save its content to a file, and give that.";
             return Err(Error::invalid(path, "it is not a regular file", fix));
         }
+        limits::check_file(metadata.len()).at(path)?;
         let mut magic = Vec::new();
         File::open(path).and_then(|file| file.take(2).read_to_end(&mut magic)).at(path)?;
         let (stored_bytes, compressed) = (metadata.len(), magic == GZIP_MAGIC);
@@ -83,9 +84,9 @@ impl Source {
     /// The content, unbuffered. It advances `progress` by the stored bytes that it takes.
     pub fn stream<'a>(&self, progress: &'a dyn Progress) -> Result<Stream<'a>> {
         let file = File::open(&self.path).at(&self.path)?;
-        let counted = Counted { file, progress };
+        let counted = Counted { file, progress, bytes: 0 };
         let content: Box<dyn Read + Send> = if self.compressed {
-            Box::new(MultiGzDecoder::new(counted))
+            Box::new(Unpacker { decoder: MultiGzDecoder::new(counted), bytes: 0 })
         } else {
             Box::new(counted)
         };
@@ -140,13 +141,29 @@ impl Read for Stream<'_> {
     }
 }
 
+struct Unpacker<'a> {
+    decoder: MultiGzDecoder<Counted<'a>>,
+    bytes: u64,
+}
+
+impl Read for Unpacker<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        limits::check_compression(self.decoder.get_ref().bytes, self.bytes)?;
+        self.decoder.read(buffer).inspect(|&bytes| self.bytes += bytes as u64)
+    }
+}
+
 struct Counted<'a> {
     file: File,
+    bytes: u64,
     progress: &'a dyn Progress,
 }
 
 impl Read for Counted<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.file.read(buffer).inspect(|&bytes| self.progress.advance(bytes as u64))
+        let bytes = self.file.read(buffer)?;
+        self.bytes += bytes as u64;
+        self.progress.advance(bytes as u64);
+        Ok(bytes)
     }
 }

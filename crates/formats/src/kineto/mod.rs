@@ -41,7 +41,12 @@ impl FileFormat for Kineto {
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
         let source = &sources[0];
         let mut trace = Trace::default();
-        let cut = match trace.read(&mut JsonStream::open(source, options.progress)?) {
+        let mut json = JsonStream::open(source, options.progress)?;
+        let cut = match trace.read(&mut json) {
+            Ok(()) if matches!(json.peek()?, Some(b'{' | b'[')) => {
+                let fix = "Keep each trace in a file of its own, and give their folder.";
+                return Err(Error::invalid(source.path(), "it holds more than one trace", fix));
+            }
             Ok(()) => false,
             Err(Stop::Cut) => true,
             Err(Stop::Failed(error)) => return Err(error),

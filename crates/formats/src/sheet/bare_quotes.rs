@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use crate::Stream;
+use crate::{Stream, limits};
 
 /// Where the one cell of free text is: how many cells come before it, and how many after.
 #[derive(Clone, Copy)]
@@ -17,19 +17,21 @@ pub struct Mender<'a> {
     text_cell: Option<TextCell>,
     line: io::Cursor<Vec<u8>>,
     in_quotes: bool,
+    /// Passed on since the reader last set it to 0.
+    pub row_bytes: usize,
 }
 
 impl<'a> Mender<'a> {
     pub fn new(stream: Stream<'a>, text_cell: Option<TextCell>) -> Self {
         let stream = BufReader::with_capacity(1 << 16, stream);
-        Self { stream, text_cell, line: io::Cursor::default(), in_quotes: false }
+        Self { stream, text_cell, line: io::Cursor::default(), in_quotes: false, row_bytes: 0 }
     }
 
     fn next_line(&mut self) -> io::Result<()> {
         self.line.set_position(0);
         let line = self.line.get_mut();
         line.clear();
-        self.stream.read_until(b'\n', line)?;
+        self.stream.by_ref().take(limits::RECORD_BYTES as u64).read_until(b'\n', line)?;
         if let Some(cell) = self.text_cell {
             let ends_in_quotes = well_formed(line, self.in_quotes);
             self.in_quotes = ends_in_quotes.unwrap_or(false);
@@ -43,13 +45,16 @@ impl<'a> Mender<'a> {
 
 impl Read for Mender<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.text_cell.is_none() {
-            return self.stream.read(buffer);
-        }
-        if self.line.fill_buf()?.is_empty() {
+        limits::check_record(self.row_bytes)?;
+        if self.text_cell.is_some() && self.line.fill_buf()?.is_empty() {
             self.next_line()?;
         }
-        self.line.read(buffer)
+        let bytes = match self.text_cell {
+            Some(_) => self.line.read(buffer)?,
+            None => self.stream.read(buffer)?,
+        };
+        self.row_bytes += bytes;
+        Ok(bytes)
     }
 }
 

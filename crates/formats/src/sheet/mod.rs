@@ -103,6 +103,7 @@ impl<'a> Sheet<'a> {
 
     fn look_ahead(&mut self) -> Result<()> {
         loop {
+            self.reader.get_mut().row_bytes = 0;
             let read = self.reader.read_byte_record(&mut self.following);
             self.has_following = read.map_err(io::Error::from).at(self.source.path())?;
             let empty = self.following.as_slice().trim_ascii().is_empty();

@@ -1,0 +1,40 @@
+//! Sizes far above those of any real trace. Input past one is refused before it fills the memory.
+
+use std::io;
+
+const FILE_GIB: u64 = 512;
+/// Of one JSON event, CSV row or database cell, and so of a name.
+pub const RECORD_BYTES: usize = 16 << 20;
+/// Real traces pack 5 to 50 times; gzip cannot do much more than 1,000.
+const COMPRESSION_RATIO: u64 = 500;
+/// A small database of empty pages packs better than that, and does no harm.
+const HARMLESS_BYTES: u64 = 64 << 20;
+
+pub fn check_file(bytes: u64) -> io::Result<()> {
+    check(bytes <= FILE_GIB << 30, || {
+        format!("it is larger than the limit of {FILE_GIB} GiB. Record a shorter period")
+    })
+}
+
+pub fn check_record(bytes: usize) -> io::Result<()> {
+    check(bytes < RECORD_BYTES, || {
+        let limit = RECORD_BYTES >> 20;
+        format!(
+            "one of its records is longer than the limit of {limit} MiB. Look for a quote that is \
+             never closed, or copy the file again"
+        )
+    })
+}
+
+pub fn check_compression(stored_bytes: u64, unpacked_bytes: u64) -> io::Result<()> {
+    check(unpacked_bytes <= HARMLESS_BYTES.max(stored_bytes * COMPRESSION_RATIO), || {
+        format!(
+            "it unpacks to more than the limit of {COMPRESSION_RATIO} times its size. If it is a \
+             trace, unpack it with `gunzip` and give the result"
+        )
+    })
+}
+
+fn check(is_within: bool, message: impl FnOnce() -> String) -> io::Result<()> {
+    if is_within { Ok(()) } else { Err(io::Error::other(message())) }
+}
