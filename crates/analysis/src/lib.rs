@@ -11,6 +11,7 @@ pub mod kernel_metrics;
 pub mod operators;
 pub mod panels;
 mod process_label;
+pub mod ranks;
 pub mod roofline;
 pub mod summary;
 mod table;

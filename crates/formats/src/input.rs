@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use capture::{Capture, Severity};
+use capture::{Capture, Process, Severity};
 
 use crate::format::{FILE_FORMATS, FOLDER_FORMATS};
-use crate::{At, ErrorKind, FolderFormat, Options, Result, Source, unknown, window};
+use crate::{At, ErrorKind, FolderFormat, Options, Result, Source, rank_paths, unknown, window};
 
 /// Deeper than any profiler nests its output; it also ends a loop of links.
 const MAX_DEPTH: usize = 8;
@@ -18,7 +18,7 @@ const MAX_DEPTH: usize = 8;
 pub fn open(path: &Path, options: &Options) -> Result<Capture> {
     let mut whole = Capture::default();
     let mut errors = Vec::new();
-    for part in parts(path)? {
+    for part in numbered(parts(path)?) {
         match part.read(options) {
             Ok(capture) => whole.processes.extend(capture.processes),
             Err(error) => errors.push(error),
@@ -38,12 +38,36 @@ pub fn open(path: &Path, options: &Options) -> Result<Capture> {
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Part {
     paths: Vec<PathBuf>,
+    /// For processes that state none.
+    rank: Option<u32>,
 }
 
-/// Splits an input, so that a large job can be read piece by piece. There is at least one part.
+/// The smallest parts of the inputs, so that a large job can be read piece by piece.
+pub fn job_parts(paths: &[PathBuf]) -> Result<Vec<Part>> {
+    let mut all = Vec::new();
+    for path in paths {
+        all.extend(parts(path)?.into_iter().flat_map(Part::into_pieces));
+    }
+    Ok(numbered(all))
+}
+
+/// Whether a reader takes the file.
+pub fn is_readable(source: &Source) -> bool {
+    file_format(source).is_some()
+}
+
+fn numbered(mut parts: Vec<Part>) -> Vec<Part> {
+    parts.sort_by_cached_key(|part| rank_paths::natural_order(part.path()));
+    parts.dedup();
+    let ranks = rank_paths::ranks(parts.iter().map(Part::path)).unwrap_or_default();
+    parts.iter_mut().zip(ranks).for_each(|(part, rank)| part.rank = Some(rank));
+    parts
+}
+
+/// There is at least one.
 pub fn parts(path: &Path) -> Result<Vec<Part>> {
     if !path.metadata().at(path)?.is_dir() {
-        return Ok(vec![Part { paths: vec![path.into()] }]);
+        return Ok(vec![Part::new([path.into()])]);
     }
     let mut found = Vec::new();
     search(path, 0, &mut found)?;
@@ -56,11 +80,15 @@ pub fn first_record_ns(path: &Path) -> Option<u64> {
 }
 
 impl Part {
+    fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        Self { paths: paths.into_iter().collect(), rank: None }
+    }
+
     /// Smaller parts where the format has them, such as one for each process of a capture.
-    pub fn into_pieces(self) -> Vec<Self> {
+    fn into_pieces(self) -> Vec<Self> {
         let pieces = folder_format(self.path()).map(|format| format.pieces(self.path()));
         match pieces.filter(|pieces| !pieces.is_empty()) {
-            Some(pieces) => pieces.into_iter().map(|path| Self { paths: vec![path] }).collect(),
+            Some(pieces) => pieces.into_iter().map(|path| Self::new([path])).collect(),
             None => vec![self],
         }
     }
@@ -76,6 +104,9 @@ impl Part {
             None => self.read_files(options)?,
         };
         window::crop(&mut capture, options.window);
+        for Process { info, .. } in &mut capture.processes {
+            info.rank = info.rank.or(self.rank);
+        }
         Ok(capture)
     }
 
@@ -101,7 +132,7 @@ fn file_format(source: &Source) -> Option<usize> {
 
 fn search(folder: &Path, depth: usize, found: &mut Vec<Part>) -> Result<()> {
     if folder_format(folder).is_some() {
-        found.push(Part { paths: vec![folder.into()] });
+        found.push(Part::new([folder.into()]));
         return Ok(());
     }
     let (folders, files): (Vec<_>, Vec<_>) =
@@ -139,7 +170,7 @@ fn group_files(files: Vec<PathBuf>) -> Vec<Part> {
     let mut unreadable = Vec::new();
     for path in files.into_iter().filter(|path| path.is_file()) {
         let Ok(source) = Source::open(&path) else {
-            unreadable.push(Part { paths: vec![path] });
+            unreadable.push(Part::new([path]));
             continue;
         };
         if let Some(format) = file_format(&source) {
@@ -149,5 +180,5 @@ fn group_files(files: Vec<PathBuf>) -> Vec<Part> {
         }
     }
     let preferred = runs.into_values().filter_map(|formats| formats.into_values().next());
-    preferred.map(|files| Part { paths: files.into_values().collect() }).chain(unreadable).collect()
+    preferred.map(|files| Part::new(files.into_values())).chain(unreadable).collect()
 }

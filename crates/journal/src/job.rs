@@ -2,29 +2,28 @@
 
 use std::{env, fs};
 
-/// Rank and world size. Inner launchers come first: under `srun torchrun`, Slurm counts nodes.
-const RANK_VARIABLES: &[(&str, &str)] = &[
-    ("RANK", "WORLD_SIZE"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
-    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
-    ("PMI_RANK", "PMI_SIZE"),
-    ("PALS_RANKID", "PALS_NRANKS"),
-    ("SLURM_PROCID", "SLURM_NTASKS"),
-    ("PMIX_RANK", "PMIX_JOB_SIZE"),
-    ("MPI_RANKID", "MPI_NRANKS"),
-    ("MPI_RANK", "MPI_SIZE"),
-];
+/// The variables for the rank, for the world size, and for what is equal on all ranks of a launch
+/// and differs between launches.
+type Launcher = (&'static str, &'static str, &'static [&'static str]);
 
-/// Together these are equal for the ranks of one launch, and differ between launches.
-const JOB_VARIABLES: &[&str] = &[
-    "SLURM_JOB_ID",
-    "SLURM_STEP_ID",
-    "PMIX_NAMESPACE",
-    "OMPI_MCA_ess_base_jobid",
-    "PMI_KVSNAME",
-    "PALS_APID",
-    "TORCHELASTIC_RUN_ID",
+/// Inner launchers come first: under `srun torchrun`, Slurm counts nodes. Slurm's step names a
+/// launch only where it made the ranks, as `mpirun` starts a step for the other nodes alone.
+const LAUNCHERS: &[Launcher] = &[
+    ("RANK", "WORLD_SIZE", &["TORCHELASTIC_RUN_ID", "MASTER_PORT"]),
+    (
+        "OMPI_COMM_WORLD_RANK",
+        "OMPI_COMM_WORLD_SIZE",
+        &["PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"],
+    ),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", &["PMI_KVSNAME"]),
+    ("PMI_RANK", "PMI_SIZE", &["PMI_KVSNAME", "PMI_JOBID"]),
+    ("PALS_RANKID", "PALS_NRANKS", &["PALS_APID"]),
+    ("SLURM_PROCID", "SLURM_NTASKS", &["SLURM_STEP_ID"]),
+    ("PMIX_RANK", "PMIX_JOB_SIZE", &["PMIX_NAMESPACE"]),
+    ("MPI_RANKID", "MPI_NRANKS", &[]),
+    ("MPI_RANK", "MPI_SIZE", &[]),
 ];
+const BATCH_JOB_VARIABLES: &[&str] = &["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
@@ -33,15 +32,22 @@ pub struct Place {
 }
 
 pub fn place() -> Option<Place> {
-    let number = |name: &str| env::var(name).ok()?.trim().parse().ok();
-    RANK_VARIABLES
-        .iter()
-        .find_map(|(rank, size)| Some(Place { rank: number(rank)?, world_size: number(size) }))
+    let (rank, size, _) = launcher()?;
+    Some(Place { rank: number(rank)?, world_size: number(size) })
+}
+
+fn launcher() -> Option<&'static Launcher> {
+    LAUNCHERS.iter().find(|(rank, ..)| number(rank).is_some())
+}
+
+fn number(name: &str) -> Option<u32> {
+    env::var(name).ok()?.trim().parse().ok()
 }
 
 /// `None` where the launcher gives its jobs no name.
 pub fn identity() -> Option<String> {
-    let values = JOB_VARIABLES.iter().filter_map(|name| env::var(name).ok());
+    let values =
+        BATCH_JOB_VARIABLES.iter().chain(launcher()?.2).filter_map(|name| env::var(name).ok());
     // `none` is torchrun's default.
     let values: Vec<_> = values.filter(|value| value != "none").collect();
     (!values.is_empty()).then(|| values.join("."))

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use capture::{Capture, TimeRange};
+use capture::{Capture, NoProgress, TimeRange};
 
 use crate::failure::UsageError;
 use crate::progress::Bar;
@@ -40,7 +40,7 @@ impl Inputs {
     }
 }
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub struct Window {
     /// Leave out what ended before this: a time since the first record, such as 1.5s or 200ms, or
     /// with no unit a timestamp as in `start_ns`
@@ -59,6 +59,25 @@ impl Window {
         for path in paths {
             capture.processes.extend(formats::open(path, &options)?.processes);
         }
+        self.crop_if_relative(capture, origin_ns)
+    }
+
+    /// A time with a unit counts from the part's own first record, since its clock is its own too.
+    pub fn open_part(&self, part: &formats::Part) -> anyhow::Result<Capture> {
+        let origin_ns = self.known_origin_ns(&[part.path().into()]);
+        let options = formats::Options { window: self.range(origin_ns)?, progress: &NoProgress };
+        self.crop_if_relative(part.read(&options)?, origin_ns)
+    }
+
+    pub fn check(&self) -> Result<(), UsageError> {
+        self.range(None).map(drop)
+    }
+
+    fn crop_if_relative(
+        &self,
+        mut capture: Capture,
+        origin_ns: Option<u64>,
+    ) -> anyhow::Result<Capture> {
         if self.is_relative() && origin_ns.is_none() {
             let origin_ns = capture.time_range().map(|range| range.start_ns);
             formats::crop(&mut capture, self.range(origin_ns)?);
@@ -102,7 +121,7 @@ impl Window {
 }
 
 /// In nanoseconds.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, serde::Serialize, serde::Deserialize)]
 pub enum Moment {
     Timestamp(u64),
     SinceFirstRecord(u64),

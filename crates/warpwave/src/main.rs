@@ -10,6 +10,7 @@ mod duration;
 mod failure;
 mod html_report;
 mod input;
+mod job;
 mod output;
 mod progress;
 mod recording;

@@ -15,6 +15,7 @@ use crate::timeline::{CriticalPath, Leg, Timeline, is_disturbed};
 use crate::{KernelFilter, Table};
 pub use gpus::GpuUse;
 pub use kernels::KernelTotals;
+pub(crate) use outcome::bad_ending;
 pub use outcome::caveats;
 
 /// Everything that `report` shows. Tables are whole, and sorted by time.

@@ -99,7 +99,7 @@ pub fn caveats(capture: &Capture) -> Vec<String> {
     endings.chain(losses).chain(passes).collect()
 }
 
-fn bad_ending(exit: Exit) -> Option<String> {
+pub fn bad_ending(exit: Exit) -> Option<String> {
     match exit {
         Exit::Code(0) => None,
         Exit::Code(code) => Some(format!("exited with status {code}")),

@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use capture::storage::{process_folders, write_process};
+use capture::storage::write_process;
 use capture::{Capture, Exit, Process, ProcessInfo, Progress, Severity, read_journal};
+use formats::At;
 use journal::{Settings, Span, job};
 use rayon::prelude::*;
 
@@ -27,7 +28,7 @@ pub(super) fn gather(
     ended: &Ended,
 ) -> anyhow::Result<Recorded> {
     let bar = Bar::default();
-    let mut capture = read_journals(settings, &bar)?;
+    let mut capture = read_journals(settings, ended.pid, &bar)?;
     // Programs that set their title overwrite their environment, and so only seem to lack ours.
     let is_traced = |pid| capture.processes.iter().any(|process| process.info.pid == pid);
     let untraced: Vec<_> = ended.untraced.iter().filter(|child| !is_traced(child.pid)).collect();
@@ -56,13 +57,21 @@ pub(super) fn gather(
     Ok(Recorded { capture, exit: ended.exit, storage_error })
 }
 
-fn read_journals(settings: &Settings, bar: &Bar) -> anyhow::Result<Capture> {
+fn read_journals(settings: &Settings, main_pid: u32, bar: &Bar) -> anyhow::Result<Capture> {
     let journal = |folder: &Path| folder.join(journal::FILE_NAME);
     let is_ours = |folder: &PathBuf| {
         let header = journal::read_header(&journal(folder)).ok().flatten();
         header.is_some_and(|header| header.recording == settings.recording)
     };
-    let folders: Vec<_> = process_folders(&settings.folder)?.into_iter().filter(is_ours).collect();
+    // If the program is itself a rank, it is no launcher and its children are on this host. Ten
+    // thousand ranks must not each open the files of all the others.
+    let prefix = journal::folder_prefix(&job::host_name());
+    let is_rank =
+        job::place().is_some() && is_ours(&settings.folder.join(format!("{prefix}{main_pid}")));
+    let prefix = if is_rank { prefix.as_str() } else { "" };
+    let entries = settings.folder.read_dir().at(&settings.folder)?.flatten();
+    let near = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    let folders: Vec<_> = near.map(|entry| entry.path()).filter(is_ours).collect();
     let sizes = folders.iter().filter_map(|folder| journal(folder).metadata().ok());
     bar.begin("Reading the journals", sizes.map(|file| file.len()).sum());
     let processes = folders.par_iter().map(|folder| read_journal(folder, Span::Whole, bar));

@@ -10,6 +10,7 @@ mod list;
 mod metrics;
 mod operators;
 pub mod query;
+mod ranks;
 pub mod record;
 pub mod report;
 pub mod roofline;
@@ -37,6 +38,11 @@ pub enum Verb {
     Hotspots(hotspots::Hotspots),
     /// Compare two runs, by operator or by kernel
     Diff(diff::Diff),
+    /// Put the ranks of a parallel job on one clock, and name the straggler
+    Ranks(ranks::Ranks),
+    /// What Spark's executors run for `ranks`
+    #[command(hide = true)]
+    ReduceRanks,
     /// Run SQL over the tables of an input
     Query(query::Query),
     /// Write an input as CSV, JSON, Perfetto, OTF2, rocpd or a capture
@@ -68,6 +74,8 @@ impl Verb {
             Self::Operators(verb) => verb.run(),
             Self::Hotspots(verb) => verb.run(),
             Self::Diff(verb) => verb.run(),
+            Self::Ranks(verb) => verb.run(),
+            Self::ReduceRanks => crate::job::spark::serve(),
             Self::Query(verb) => verb.run(),
             Self::Export(verb) => verb.run(),
         }

@@ -119,14 +119,19 @@ pub fn announce(recorded: &Recorded, folder: &Path, quiet: bool) {
     if let Some(error) = &recorded.storage_error {
         say(&format!("{error:#}. The journals are kept instead, and every verb reads them."));
     }
-    if !quiet {
+    // The ranks of a job share one terminal, so the others speak only of trouble.
+    let is_first = journal::job::place().is_none_or(|place| place.rank == 0);
+    if !quiet && (is_first || !recorded.capture.is_complete()) {
         summarise(&recorded.capture, folder);
     }
 }
 
 pub fn summarise(capture: &capture::Capture, folder: &Path) {
     super::report::print_summary(capture);
-    point_to(folder);
+    match capture.processes.iter().any(|process| process.info.world_size > Some(1)) {
+        true => say(&format!("for the whole job: warpwave ranks {}", folder.display())),
+        false => point_to(folder),
+    }
 }
 
 pub fn point_to(folder: &Path) {

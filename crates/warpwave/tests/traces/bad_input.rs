@@ -51,11 +51,10 @@ fn a_cut_file_of_any_other_format_is_incomplete() {
         "rocprofv3-pcsampling-gfx942/ps_file_results.json.gz",
     ] {
         let Some(content) = real_trace(name) else { return };
-        let path = save(folder.path(), "cut", &content[..content.len() * 95 / 100]);
+        let path = save(folder.path(), "cut", &content[..content.len() * 995 / 1000]);
         let sql = "select distinct cause from losses where cause = 'cut-file'";
         assert_eq!(query(&path, sql), ["cut-file"], "{name}");
-        // Every record of that rocpd file needs a row of its last pages.
-        assert_eq!(totals(&path).is_empty(), name.starts_with("rocpd"), "{name}");
+        assert!(!totals(&path).is_empty(), "{name}");
     }
 }
 

@@ -1,8 +1,13 @@
 //! Other profilers' files as input, timelines as output, and jobs of many ranks.
 
 mod bad_input;
+mod generated_job;
 mod kineto;
+mod launchers;
+mod ranks;
+mod ranks_of_files;
 mod real_files;
+mod spark;
 #[path = "../support/mod.rs"]
 mod support;
 mod timelines;
