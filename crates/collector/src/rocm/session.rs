@@ -93,6 +93,11 @@ impl Session {
         if !self.uses_gpu.swap(true, Ordering::Relaxed) {
             self.describe();
             self.recorder.gate.while_steady(|collecting| self.set_collecting(collecting));
+            if self.tool.counting.is_some() {
+                let message = "While counters are on, ROCm runs one kernel at a time on each GPU, \
+                               measured or not. Record without them to see kernels overlap.";
+                self.recorder.loss("one-kernel-at-a-time", Severity::Note, None, message);
+            }
         }
     }
 

@@ -133,7 +133,9 @@ impl Tool {
             hip_operations.iter().filter(|(_, name)| is_traced(Api::Runtime, name, domains));
         let traced: Vec<i32> = traced.map(|&(operation, _)| operation).collect();
         for (api, kind) in API_KINDS.iter().filter(|(api, _)| domains.apis.contains(api)) {
-            let filters = *api == Api::Runtime && self.sdk.can_filter(hip_operations.len());
+            let filters = *api == Api::Runtime
+                && !domains.all_calls
+                && self.sdk.can_filter(hip_operations.len());
             self.trace(kind, if filters { &traced } else { &[] })?;
         }
         Ok(())
