@@ -11,6 +11,8 @@ mod files;
 mod machine;
 mod passes;
 mod values;
+mod write;
+mod write_machine;
 
 use std::path::{Path, PathBuf};
 
@@ -20,6 +22,7 @@ use capture::{Capture, Process, ProcessInfo, Progress, Severity};
 pub use config::Config;
 use files::{Counters, Files};
 pub use machine::{NUMERIC_FACTS, ROOF_PROPERTY, UNREADABLE_ROOFS};
+pub use write::write;
 
 use crate::{Error, FolderFormat, Options, Result};
 
