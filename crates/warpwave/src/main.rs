@@ -12,6 +12,7 @@ mod html_report;
 mod input;
 mod job;
 mod output;
+mod own_kernels;
 mod progress;
 mod recording;
 mod verbs;

@@ -1,20 +1,18 @@
 //! What `demo` shows: a built-in workload, or without a GPU a capture of it from a real one.
 
-mod cuda;
+mod workload;
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::Context;
 
+pub use workload::run as run_workload;
+
 macro_rules! bundle {
     ($($name:literal),+) => {
         [$(($name, include_bytes!(concat!("capture/", $name)).as_slice())),+]
     };
-}
-
-pub fn run_workload() -> anyhow::Result<()> {
-    cuda::run()
 }
 
 /// `folder` must have been claimed for a capture.

@@ -92,7 +92,9 @@ impl Record {
             windows: self.when.windows(),
             operators: self.operators,
             pc_sampling: self.pc_sampling.then(|| PcSampling {
-                interval: self.pc_sampling_interval.map(SamplingInterval::Cycles),
+                interval: self
+                    .pc_sampling_interval
+                    .map(|cycles| SamplingInterval::Cycles(1 << cycles.ilog2())),
                 ..PcSampling::default()
             }),
             ..Settings::default()

@@ -23,8 +23,8 @@ pub fn measure(machine: &Machine, device: u32) -> anyhow::Result<Vec<(&'static s
     let mut roofs = Vec::new();
     for benchmark in benchmarks::for_gpu(gpu) {
         let code = compiler.compile(benchmark.column, &benchmark.source, &gpu.name);
-        let kernel = code.and_then(|code| runtime.load(code, c"roof"));
-        match kernel.and_then(|kernel| trials(&runtime, kernel, &benchmark)) {
+        let kernel = code.and_then(|code| runtime.load(code, [c"roof"]));
+        match kernel.and_then(|[kernel]| trials(&runtime, kernel, &benchmark)) {
             Ok(rates) => roofs.push((benchmark.column, rates)),
             Err(error) => say(&format!("the roof {} was not measured: {error}", benchmark.column)),
         }
@@ -38,7 +38,7 @@ fn trials(runtime: &Device, kernel: Kernel, benchmark: &Benchmark) -> vendor::Re
     let seconds = |rounds: u32| {
         let arguments = [&[data.address(), rounds.into()], &*benchmark.arguments].concat();
         // SAFETY: a benchmark lists the arguments that follow these two.
-        unsafe { runtime.run(kernel, benchmark.blocks, THREADS, &arguments) }
+        runtime.time(|| unsafe { runtime.launch(kernel, benchmark.blocks, THREADS, &arguments) })
     };
     // The first launch loads the code, and the one after the choice warms the clocks.
     seconds(1)?;
