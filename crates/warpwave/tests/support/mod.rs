@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 pub mod cuda;
+pub mod native;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -91,6 +92,12 @@ impl Outcome {
         let mut reader = csv::Reader::from_reader(self.stdout.as_bytes());
         reader.deserialize().map(Result::unwrap).collect()
     }
+}
+
+#[track_caller]
+pub fn read_csv(path: &Path) -> Vec<CsvRow> {
+    let reader = csv::Reader::from_path(path).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+    reader.into_deserialize().map(Result::unwrap).collect()
 }
 
 pub trait Run {
