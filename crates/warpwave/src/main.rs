@@ -11,6 +11,7 @@ mod failure;
 mod html_report;
 mod input;
 mod job;
+mod number_list;
 mod output;
 mod own_kernels;
 mod progress;

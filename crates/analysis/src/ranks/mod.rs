@@ -15,6 +15,7 @@ mod straggler;
 mod tables;
 mod waiting;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use capture::{Capture, Process};
@@ -70,13 +71,22 @@ impl Job {
         Some(merge.finish()).filter(|job| job.ranks.len() > 1)
     }
 
-    fn new(mut ranks: Vec<Rank>, caveats: Vec<String>) -> Self {
+    fn new(mut ranks: Vec<Rank>, mut caveats: Vec<String>) -> Self {
         let groups = pairing::groups(&ranks);
-        let (clocks, waiting) =
+        let (clocks, mut waiting) =
             rayon::join(|| clock::align(&ranks, &groups), || waiting::measure(&ranks, &groups));
         let bandwidths = bandwidth::totals(&groups);
         for ((rank, clock), waiting) in ranks.iter_mut().zip(clocks).zip(&waiting) {
             (rank.clock, rank.wait_ns) = (clock, waiting.map(|waiting| waiting.wait_ns as u64));
+        }
+        let sharing = sharing_a_gpu(&ranks);
+        if !sharing.is_empty() {
+            sharing.iter().for_each(|&rank| waiting[rank] = None);
+            caveats.push(format!(
+                "Note ({}): ranks that share a GPU take turns on it, which decides who comes last \
+                 to a collective. Only their compute times are compared.",
+                listed(sharing.into_iter().map(|rank| ranks[rank].number))
+            ));
         }
         Self { stragglers: straggler::find(&ranks, &waiting), ranks, caveats, bandwidths }
     }
@@ -88,7 +98,7 @@ impl Job {
     /// The stragglers and the lowest other ranks, `count` in all.
     pub fn most_telling(&self, count: usize) -> Vec<u32> {
         let slow = self.stragglers.iter().map(|straggler| straggler.rank).take(count.div_ceil(2));
-        let mut chosen: std::collections::BTreeSet<_> = slow.collect();
+        let mut chosen: BTreeSet<_> = slow.collect();
         for rank in &self.ranks {
             if chosen.len() < count {
                 chosen.insert(rank.number);
@@ -136,6 +146,17 @@ impl Job {
         }
         text
     }
+}
+
+/// The positions of those that wait in collectives.
+fn sharing_a_gpu(ranks: &[Rank]) -> Vec<usize> {
+    let mut users = BTreeMap::<_, Vec<_>>::new();
+    for (position, Rank { gpu, wait_ns, .. }) in ranks.iter().enumerate() {
+        if wait_ns.is_some() && !gpu.uuid.is_empty() {
+            users.entry((&gpu.host, &gpu.uuid)).or_default().push(position);
+        }
+    }
+    users.into_values().filter(|users| users.len() > 1).flatten().collect()
 }
 
 /// `rank 2` or `ranks 0-3, 8`.

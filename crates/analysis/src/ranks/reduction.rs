@@ -33,6 +33,8 @@ pub struct GpuSummary {
     pub host: String,
     pub pid: u32,
     pub device: u32,
+    /// Empty if unknown.
+    pub uuid: String,
     pub is_complete: bool,
     pub kernel_count: u64,
     /// The start of its first kernel, and from there to the end of its last.
@@ -114,6 +116,7 @@ impl GpuSummary {
             host: process.info.host.clone(),
             pid: process.info.pid,
             device,
+            uuid: process.device(device).map_or("", |gpu| &process.strings[gpu.uuid]).into(),
             is_complete: process.is_complete(),
             kernel_count,
             start_ns: span.start_ns,

@@ -1,6 +1,7 @@
 //! The ranks that hold up the rest, and their kernels that take longer than elsewhere.
 
 use std::cmp::Reverse;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
@@ -73,7 +74,7 @@ pub fn find(ranks: &[Rank], waiting: &[Option<Waiting>]) -> Vec<Straggler> {
         is_from_collectives,
         extra_compute_ns: (compute.typical_beside(rank.gpu.compute_ns))
             .map_or(0, |typical_ns| rank.gpu.compute_ns.saturating_sub(typical_ns as u64)),
-        kernels: slow_kernels(rank, &kernels),
+        kernels: slow_kernels(rank, &kernels, delay_ns / 100.0),
     };
     lags.into_iter().map(describe).collect()
 }
@@ -127,10 +128,10 @@ fn kernel_totals<'a>(ranks: &[&'a Rank]) -> FxHashMap<&'a str, Peers> {
     totals.into_iter().map(padded).collect()
 }
 
-fn slow_kernels(rank: &Rank, totals: &FxHashMap<&str, Peers>) -> Vec<SlowKernel> {
-    let compare = |&(ref name, total_ns): &(std::sync::Arc<str>, u64)| {
+fn slow_kernels(rank: &Rank, totals: &FxHashMap<&str, Peers>, least_ns: f64) -> Vec<SlowKernel> {
+    let compare = |&(ref name, total_ns): &(Arc<str>, u64)| {
         let typical_ns = totals.get(&**name)?.typical_beside(total_ns)?;
-        let is_slow = total_ns as f64 > typical_ns * (1.0 + LEAST_SHARE);
+        let is_slow = total_ns as f64 - typical_ns > least_ns.max(typical_ns * LEAST_SHARE);
         is_slow.then(|| SlowKernel {
             name: name.to_string(),
             total_ns,

@@ -40,8 +40,8 @@ pub struct Ranks {
     #[arg(long, value_name = "FILE")]
     timeline: Option<PathBuf>,
     /// The ranks in it, as in 0-3,8 [default: the stragglers and the lowest, 8 in all]
-    #[arg(long, requires = "timeline", value_delimiter = ',', value_parser = rank_range)]
-    ranks: Vec<RangeInclusive<u32>>,
+    #[arg(long, requires = "timeline", value_parser = rank_list)]
+    ranks: Option<RankList>,
     /// Replace that file
     #[arg(long, requires = "timeline")]
     force: bool,
@@ -86,20 +86,19 @@ impl Ranks {
     }
 
     fn chosen<'a>(&self, job: &'a Job) -> anyhow::Result<Vec<&'a Rank>> {
-        let mut asked = self.ranks.clone();
-        if asked.is_empty() {
-            asked.extend(job.most_telling(TIMELINE_RANKS).into_iter().map(|rank| rank..=rank));
-        }
+        let usual =
+            job.most_telling(TIMELINE_RANKS).into_iter().map(|rank| rank.into()..=rank.into());
+        let asked = self.ranks.clone().map_or_else(|| usual.collect(), |RankList(ranges)| ranges);
         let present = || job.ranks.iter().map(|rank| rank.number);
         for range in &asked {
             ensure!(
-                present().any(|rank| range.contains(&rank)),
+                present().any(|rank| range.contains(&rank.into())),
                 "--ranks names {}, and the input has only {}",
                 range.start(),
                 listed(present())
             );
         }
-        let is_asked = |rank: &&Rank| asked.iter().any(|range| range.contains(&rank.number));
+        let is_asked = |rank: &&Rank| asked.iter().any(|range| range.contains(&rank.number.into()));
         Ok(job.ranks.iter().filter(is_asked).collect())
     }
 
@@ -142,9 +141,10 @@ impl Ranks {
     }
 }
 
-fn rank_range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    let ends = first.trim().parse().ok().zip(last.trim().parse().ok());
-    let range = ends.map(|(first, last)| first..=last).filter(|range| !range.is_empty());
-    range.ok_or("write ranks as in 0-3,8")
+#[derive(Clone)]
+struct RankList(Vec<RangeInclusive<u64>>);
+
+fn rank_list(text: &str) -> Result<RankList, &'static str> {
+    let ranges = crate::number_list::ranges(text).filter(|ranges| !ranges.is_empty());
+    ranges.map(RankList).ok_or("write ranks as in 0-3,8")
 }

@@ -100,6 +100,16 @@ fn a_slow_gpu_is_named_where_the_others_wait_on_the_host() {
 }
 
 #[test]
+fn ranks_that_take_turns_on_one_gpu_are_not_blamed_for_coming_last() {
+    let mut truth = GeneratedJob { pause: Some((3, |_| 1e6)), ..Default::default() }.generate();
+    for GeneratedRank { process, .. } in &mut truth {
+        process.info.host = "node".into();
+        process.tables.devices[0].uuid = process.strings.intern("GPU-1");
+    }
+    assert_eq!(stragglers(&ranks_csv(saved(&truth), &[]).says("share a GPU").csv()), [0; 0]);
+}
+
+#[test]
 fn ranks_that_share_no_group_align_through_others_and_only_the_cause_is_named() {
     for states_sizes in [true, false] {
         let (slow, tensor_parallel) = (Some((6, "", 1.2)), 4);

@@ -4,7 +4,7 @@ use anyhow::{Context, bail, ensure};
 use journal::job::{self, Place};
 
 use super::options::Selection;
-use super::settings::ranges;
+use crate::number_list::ranges;
 
 impl Selection {
     pub fn place(&self) -> anyhow::Result<Option<Place>> {

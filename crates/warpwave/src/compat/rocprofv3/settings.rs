@@ -1,7 +1,5 @@
 //! From the flags for windows, counters and sampling to the collector's settings.
 
-use std::ops::RangeInclusive;
-
 use anyhow::{Context, bail, ensure};
 use journal::settings::{Period, Windows};
 use journal::{DispatchFilter, PcSampling, SamplingInterval, rows};
@@ -9,6 +7,7 @@ use journal::{DispatchFilter, PcSampling, SamplingInterval, rows};
 use super::options::{
     Counters, Sampling, SamplingMethod, SamplingUnit, Selection, TimeUnit, is_on,
 };
+use crate::number_list::ranges;
 
 impl Selection {
     pub fn windows(&self) -> anyhow::Result<Windows> {
@@ -78,16 +77,6 @@ impl Counters {
             })?,
         })
     }
-}
-
-/// Numbers and ranges, as in `1, 3, [5-8]`.
-pub fn ranges(text: &str) -> Option<Vec<RangeInclusive<u64>>> {
-    let joined = text.split('-').map(str::trim).collect::<Vec<_>>().join("-");
-    let range = |word: &str| {
-        let (first, last) = word.split_once('-').unwrap_or((word, word));
-        Some(first.parse().ok()?..=last.parse().ok()?).filter(|range| !range.is_empty())
-    };
-    joined.split(['[', ']', ',', ' ', '\t']).filter(|word| !word.is_empty()).map(range).collect()
 }
 
 impl Sampling {
