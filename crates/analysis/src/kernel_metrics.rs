@@ -1,10 +1,16 @@
-//! The metrics that have a key, which means the same on every GPU.
+//! The counters of each kernel, for reports. A metric's key means the same on every GPU.
 
 use std::collections::BTreeMap;
 
 use capture::Capture;
 use indexmap::IndexMap;
-use metrics::{Catalog, Evaluation, Groups, Normalization, Profile, Role, Value};
+use metrics::{Catalog, Evaluation, Groups, Normalization, Profile, Role, Value, Values};
+
+use crate::Table;
+use crate::panels::{Choice, Style, panel_table};
+use crate::roofline::Roofline;
+
+const FIRST_PANEL: &str = "common";
 
 /// The values of some launches together, by key.
 #[derive(Clone, Debug, Default)]
@@ -39,7 +45,7 @@ pub struct Definition {
 #[derive(Debug)]
 pub struct KernelMetrics {
     pub profile: Profile,
-    pub catalog: Catalog,
+    catalog: Catalog,
     keyed: Catalog,
     /// By the kernel's name: its rows in the profile, and their measures.
     kernels: BTreeMap<String, (Vec<u32>, Measures)>,
@@ -54,14 +60,11 @@ impl KernelMetrics {
         let keyed = catalog.clone().keep(&keyed.map(|(id, ..)| id).collect::<Vec<_>>());
         let mut metrics = Self { profile, catalog, keyed, kernels: BTreeMap::new() };
 
-        let (frame, mut rows) = (&metrics.profile.frame, BTreeMap::<&str, Vec<u32>>::new());
-        for (dispatch, row) in frame.dispatches.iter().zip(0..) {
-            rows.entry(frame.kernel_name(dispatch)).or_default().push(row);
-        }
-        let measures = metrics.measure(&rows.values().cloned().collect());
-        let kernels = rows.into_iter().zip(measures);
-        metrics.kernels =
-            kernels.map(|((name, rows), measures)| (name.to_owned(), (rows, measures))).collect();
+        let choice = Choice::all(&metrics.profile.frame);
+        let kernels = choice.chosen_kernels().zip(metrics.measure(&choice.by_kernel()));
+        let kernels =
+            kernels.map(|((_, one), measures)| (one.name.into(), (one.rows.clone(), measures)));
+        metrics.kernels = kernels.collect();
         Some(metrics)
     }
 
@@ -69,8 +72,29 @@ impl KernelMetrics {
         Some(&self.kernels.get(kernel)?.1)
     }
 
-    pub fn rows(&self, kernel: &str) -> Option<&[u32]> {
-        Some(&self.kernels.get(kernel)?.0)
+    pub fn roofline(&self) -> Roofline {
+        Roofline::new(&self.catalog, &self.profile, &Choice::all(&self.profile.frame))
+    }
+
+    /// For each of `kernels`, the title and tables of each panel that has values.
+    pub fn panels(&self, kernels: &[&str]) -> Vec<Vec<(String, Vec<Table>)>> {
+        let rows =
+            |name: &&str| self.kernels.get(*name).map(|one| one.0.clone()).unwrap_or_default();
+        let groups: Groups = kernels.iter().map(rows).collect();
+        let evaluation =
+            Evaluation::new(&self.catalog, &self.profile, &groups, Normalization::Kernel);
+        let style = Style { descriptions: true, formulas: true, ..Style::default() };
+        let panels = |group| {
+            let mut panels = BTreeMap::<_, (String, Vec<Table>)>::new();
+            for values in evaluation.tables(group).filter(has_any) {
+                let panel = values.panel;
+                let entry = panels.entry((panel.alias != FIRST_PANEL, panel.id));
+                let (_, tables) = entry.or_insert_with(|| (panel.title.clone(), Vec::new()));
+                tables.push(panel_table(&values, style));
+            }
+            panels.into_values().collect()
+        };
+        (0..groups.count()).map(panels).collect()
     }
 
     pub fn measure(&self, groups: &Groups) -> Vec<Measures> {
@@ -101,4 +125,11 @@ impl KernelMetrics {
         });
         definitions.collect()
     }
+}
+
+/// Tables of channels are left to `warpwave metrics`, as they have hundreds of rows.
+fn has_any(values: &Values) -> bool {
+    let main = values.table.position(Role::Main).unwrap_or(0);
+    let mut cells = values.rows.iter().filter_map(|row| row.cells.get(main));
+    values.table.channels.is_none() && cells.any(|cell| cell.get().is_some())
 }

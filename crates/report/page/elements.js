@@ -38,6 +38,12 @@ const button = (label, click, description) =>
 /** @param {Child[]} children */
 const card = (...children) => element("div", { class: "card" }, ...children);
 
+/** @type {(title: string, ...children: Child[]) => HTMLElement} */
+const titledCard = (title, ...children) => card(element("h3", {}, title), ...children);
+
+/** An entry of a legend. @type {(color: string, text: string) => HTMLElement} */
+const swatch = (color, text) => element("span", {}, element("i", { style: `background: var(--${color})` }), text);
+
 /** @param {string} text */
 const aside = (text) => element("p", { class: "muted" }, text);
 

@@ -1,5 +1,7 @@
 // Everything about one kernel: the selected one, or else the one with the most time.
 
+const EXPLANATION = "`warpwave metrics INPUT --explain ID` shows the counters behind a formula, with their values.";
+
 /** @param {Kernel[]} kernels */
 function kernelView(kernels) {
   const view = element("div", { class: "stack" });
@@ -7,25 +9,24 @@ function kernelView(kernels) {
   const opened = new Set([0]);
   selection.watch(() => {
     const { name, label, facts, memory, panels, source } = kernels[selection.kernel ?? 0];
-    const titled = (/** @type {string} */ title, /** @type {Child[]} */ ...children) => card(element("h3", {}, title), ...children);
     const list = facts.map(([term, value]) => element("div", {}, element("dt", {}, term), element("dd", {}, value)));
     const fullName = name !== label && element("pre", { class: "full-name muted" }, name);
     const cards = [
-      titled(label, fullName, element("dl", { class: "facts" }, ...list)),
-      memory && titled("Memory, per launch", element("div", { style: "max-width: 960px; margin: auto" }, memoryChart(memory))),
-      panels && titled("Metrics", ...panels.map((panel, position) => panelView(panel, position, opened))),
-      source && titled("Source", sourceView(source)),
+      titledCard(label, fullName, element("dl", { class: "facts" }, ...list)),
+      memory && titledCard("Memory, per launch", element("div", { style: "max-width: 960px; margin: auto" }, memoryChart(memory))),
+      panels && titledCard("Metrics", ...panels.map((panel, position) => panelView(panel, position, opened)), aside(EXPLANATION)),
+      source && titledCard("Source", sourceView(source)),
     ];
     view.replaceChildren(...cards.flatMap((one) => (one ? [one] : [])));
   });
   return view;
 }
 
-/** @type {(panel: TableData, position: number, opened: Set<number>) => HTMLElement} */
+/** @type {(panel: Panel, position: number, opened: Set<number>) => HTMLElement} */
 function panelView(panel, position, opened) {
   const toggle = () => {
     opened[details.open ? "add" : "delete"](position);
-    if (details.open && details.children.length === 1) details.append(tableView(panel));
+    if (details.open && details.children.length === 1) details.append(...panel.tables.flatMap((table) => [element("h4", {}, table.title), tableView(table)]));
   };
   const details = element("details", { toggle, open: opened.has(position) ? "" : null }, element("summary", {}, panel.title));
   return details;
@@ -44,10 +45,11 @@ function sourceView(listing) {
 function rooflineView(markup) {
   const picture = new DOMParser().parseFromString(markup, "image/svg+xml").documentElement;
   for (const point of picture.querySelectorAll("[data-kernel]")) {
-    const choose = () => selection.toggle(Number(point.getAttribute("data-kernel")));
-    filled(point, { tabindex: 0, role: "button", click: choose, keydown: (event) => event.key === "Enter" && choose() }, []);
+    const kernel = Number(point.getAttribute("data-kernel"));
+    const choose = () => selection.toggle(kernel);
+    filled(point, { color: kernelColor(kernel, 0.68), tabindex: 0, role: "button", click: choose, keydown: (event) => event.key === "Enter" && choose() }, []);
   }
-  const view = element("div", { class: "roofline", style: "max-width: 960px; margin: auto" }, picture);
+  const view = element("div", { class: "roofline" }, picture);
   selection.watch(() => selection.mark(view));
   return card(view);
 }

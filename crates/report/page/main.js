@@ -38,14 +38,6 @@ function setUpHeader(kernels) {
   });
 }
 
-/** @param {Data} data */
-function addKernelSections({ kernels, kernelTable }) {
-  const table = kernelTableView(kernelTable);
-  table.querySelectorAll("tbody tr").forEach((row, kernel) => row.setAttribute("title", kernels[kernel].name));
-  addSection("kernels", "Kernels", card(element("div", { class: "toolbar" }, tableFilter(table)), table));
-  addSection("kernel", "Kernel detail", kernelView(kernels));
-}
-
 /** @type {(data: Data, bars: Uint8Array) => void} */
 function build(data, bars) {
   document.title = `${data.title} - warpwave`;
@@ -56,22 +48,21 @@ function build(data, bars) {
     timeline?.canvas.focus({ preventScroll: true });
     existing("#timeline").scrollIntoView();
   };
-  const titledTable = (/** @type {string} */ title, /** @type {TableData} */ table) => card(element("h3", {}, title), tableView(table));
-  const filteredTable = (/** @type {string} */ title, /** @type {TableData} */ data) => {
-    const table = kernelTableView(data);
-    return card(element("h3", {}, title), element("div", { class: "toolbar" }, tableFilter(table)), table);
-  };
 
   existing("main").append(element("section", { id: "overview" }, ...overviewView(data.title, data.overview)));
-  if (data.diff) addSection("diff", "Diff", card(element("h3", {}, data.diff.title), kernelTableView(data.diff)));
-  if (data.metricDiff) existing("#diff").append(element("div", { class: "below" }, filteredTable("Metrics", data.metricDiff)));
+  if (data.diff) {
+    const metrics = data.metricDiff && titledCard("Metrics", ...filteredTable(data.metricDiff));
+    addSection("diff", "Diff", element("div", { class: "stack" }, titledCard(data.diff.title, kernelTableView(data.diff)), metrics));
+  }
   addSection("findings", "Findings", findingsView(data.overview, showPeriod));
+  if (data.ranks) addSection("ranks", "Ranks", ranksView(data.ranks));
   if (timeline) addSection("timeline", "Timeline", timeline.view);
-  if (data.kernels.length) addKernelSections(data);
+  if (data.kernels.length) addSection("kernels", "Kernels", card(...filteredTable(data.kernelTable, (kernel) => data.kernels[kernel].name)));
   if (data.roofline) addSection("roofline", "Roofline", rooflineView(data.roofline));
+  if (data.kernels.length) addSection("kernel", "Kernel detail", kernelView(data.kernels));
   if (data.flame) addSection("operators", "Operators", flameView(data.flame));
-  if (data.ranks?.length) addSection("ranks", "Ranks", element("div", { class: "stack" }, ...data.ranks.map((table) => titledTable(table.title, table))));
-  if (data.tables.length) addSection("totals", "Totals", element("div", { class: "columns" }, ...data.tables.map((entry) => titledTable(...entry))));
+  const totals = data.tables.map(([title, table]) => titledCard(title, tableView(table)));
+  if (totals.length) addSection("totals", "Totals", element("div", { class: "columns" }, ...totals));
 }
 
 Promise.all([unpack("#data").json(), unpack("#bars").arrayBuffer()]).then(([data, bars]) => build(data, new Uint8Array(bars)));

@@ -12,9 +12,7 @@ function pathView(path) {
   const total = parts.reduce((sum, part) => sum + part.ns, 0);
   if (total === 0) return [];
   const pieces = parts.map(({ name, ns }) => element("div", { style: `flex: ${(1e3 * ns) / total}; background: var(--${name})` }));
-  const legend = parts.map(({ name, ns }) =>
-    element("span", {}, element("i", { style: `background: var(--${name})` }), `${name} ${percent((100 * ns) / total)}`),
-  );
+  const legend = parts.map(({ name, ns }) => swatch(name, `${name} ${percent((100 * ns) / total)}`));
   return [
     element("div", { class: "path", "aria-hidden": "true" }, ...pieces),
     element("div", { class: "legend" }, element("b", {}, "Critical path"), ...legend),

@@ -33,4 +33,4 @@ const selection = {
 };
 
 /** Neighbours in the ranking get distant hues. @param {number} kernel */
-const kernelColor = (kernel) => `oklch(0.76 0.12 ${(255 + kernel * 137.5) % 360})`;
+const kernelColor = (kernel, lightness = 0.76) => `oklch(${lightness} 0.12 ${(255 + kernel * 137.5) % 360})`;

@@ -41,13 +41,20 @@ function kernelTableView(data) {
   return view;
 }
 
+/** @type {(data: TableData, titleOfRow?: (row: number) => string) => HTMLElement[]} */
+function filteredTable(data, titleOfRow) {
+  const table = kernelTableView(data);
+  if (titleOfRow) table.querySelectorAll("tbody tr").forEach((row, position) => row.setAttribute("title", titleOfRow(position)));
+  return [element("div", { class: "toolbar" }, tableFilter(table)), table];
+}
+
 /** @param {HTMLElement} view */
 function tableFilter(view) {
   /** @param {{ target: HTMLInputElement }} event */
   function input({ target }) {
     const wanted = target.value.toLowerCase();
     for (const row of view.querySelectorAll("tbody tr")) {
-      const text = `${row.firstChild?.textContent} ${row.getAttribute("title")}`;
+      const text = `${row.firstChild?.textContent} ${row.getAttribute("title") ?? row.textContent}`;
       row.toggleAttribute("hidden", !text.toLowerCase().includes(wanted));
     }
     view.querySelector("tbody tr:not([hidden])")?.setAttribute("tabindex", "0");
@@ -58,7 +65,8 @@ function tableFilter(view) {
 /** @type {(data: TableData, row: TableData["rows"][number]) => HTMLTableRowElement} */
 function tableRow(data, { kernel, cells }) {
   const nodes = cells.map(([shown], column) => {
-    const kind = data.columns[column].isText ? (shown.length > 30 ? "text long" : "text") : null;
+    const { heading, isText } = data.columns[column];
+    const kind = heading.startsWith("Formula") ? "text long formula" : isText ? (shown.length > 30 ? "text long" : "text") : null;
     return element("td", { class: kind, "data-word": column > 0 && shown.length < 8 ? shown : null }, shown);
   });
   if (kernel === null) return element("tr", {}, ...nodes);

@@ -22,7 +22,8 @@ class TimelinePainter {
     this.names = names;
     this.colors = names.map(({ kind, kernel, label }) => (kind === "kernel" ? kernelColor(kernel ?? 0) : COLORS[kind === "path" ? label : kind]));
     this.chosen = -1;
-    [this.start, this.end] = [0, 1];
+    this.start = 0;
+    this.end = 1;
   }
 
   get nsPerPixel() {

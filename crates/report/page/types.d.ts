@@ -13,7 +13,7 @@ interface Data {
   roofline: string | null;
   diff: TableData | null;
   metricDiff: TableData | null;
-  ranks: TableData[];
+  ranks: Ranks | null;
   tables: [title: string, table: TableData][];
 }
 
@@ -42,8 +42,19 @@ interface Kernel {
   label: string;
   facts: [name: string, value: string][];
   source: string | null;
-  memory?: Record<string, number>;
-  panels?: TableData[];
+  memory: Record<string, number> | null;
+  panels: Panel[] | null;
+}
+
+interface Panel {
+  title: string;
+  tables: TableData[];
+}
+
+interface Ranks {
+  verdict: string;
+  bars: { rank: number; isStraggler: boolean; parts: number[] }[];
+  tables: TableData[];
 }
 
 interface TableData {

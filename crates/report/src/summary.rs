@@ -1,6 +1,7 @@
 //! A [`Summary`] for the terminal and for scripts.
 
 use analysis::findings::Finding;
+use analysis::ranks::Job;
 use analysis::summary::{KernelTotals, Summary};
 use analysis::units::{self, counted, duration, percent};
 use analysis::{Table, kernel_label};
@@ -57,6 +58,7 @@ pub fn summary_text(summary: &Summary, layout: Layout) -> String {
             .filter(|table| !table.rows.is_empty())
             .map(|table| top_rows(table, layout)),
     );
+    sections.extend(summary.job.iter().map(|job| top_rows(&job.rank_table(), layout)));
     let detailed = summary.kernels.iter().take(if layout.kernel_details { layout.rows } else { 0 });
     sections.extend(detailed.map(|kernel| kernel_text(kernel, layout.width)));
     sections.join("\n")
@@ -74,6 +76,7 @@ pub fn summary_json(summary: &Summary) -> Value {
         "losses": json_rows(&summary.losses),
         "processes": json_rows(&summary.processes),
         "gpus": json_rows(&summary.gpu_table()),
+        "ranks": json_rows(&summary.job.as_ref().map(Job::rank_table).unwrap_or_default()),
         "kernels": json_rows(&summary.kernel_table()),
         "copies": json_rows(&summary.copies),
         "calls": json_rows(&summary.calls),
@@ -94,8 +97,7 @@ pub(crate) fn headline(summary: &Summary) -> Vec<String> {
         return vec!["No GPU work was recorded.".to_owned()];
     }
     if summary.is_disturbed || span_ns == 0.0 {
-        let reason =
-            "Counters or sampling held the program up, so the time between kernels is not judged.";
+        let reason = "Where counters or sampling held the program up, idle time is not judged.";
         return std::iter::once(format!("{kernels}."))
             .chain(summary.is_disturbed.then(|| reason.to_owned()))
             .collect();

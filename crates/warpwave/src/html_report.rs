@@ -49,7 +49,7 @@ impl PageFile {
         summary: &Summary,
         comparison: Option<report::Comparison>,
     ) -> anyhow::Result<()> {
-        let (mut file, tracks) = (self.0, Tracks::new(capture));
+        let (mut file, tracks) = (self.0, Tracks::new(capture, summary.job.as_ref()));
         let has_operators =
             capture.processes.iter().any(|process| !process.tables.attributions.is_empty());
         let operators = if has_operators {

@@ -5,11 +5,11 @@ use capture::Capture;
 use super::counter_rules::{Counted, diagnose};
 use super::place::Places;
 use super::{Finding, Place, SHORTEST_KERNEL_NS, matters};
-use crate::KernelFilter;
 use crate::durations::share_pct;
 use crate::hotspots::{HotKernel, hot_kernels};
 use crate::kernel_metrics::KernelMetrics;
 use crate::summary::KernelTotals;
+use crate::{KernelFilter, process_label};
 
 const MATRIX_WORDS: [&str; 7] = ["gemm", "matmul", "cijk_", "conv2d", "convol", "::mm", "::addmm"];
 
@@ -44,7 +44,8 @@ pub(crate) fn in_counters(
                 .min(ns.saturating_sub(count * SHORTEST_KERNEL_NS));
             let finding =
                 Finding::new(found.rule, saving_ns, found.evidence, found.next_step, place.clone());
-            let finding = Finding { saving_pct: share_pct(saving_ns, run_ns), ..finding };
+            let process = Some(process_label(&kernel.process.info));
+            let finding = Finding { saving_pct: share_pct(saving_ns, run_ns), process, ..finding };
             findings.extend(matters(saving_ns, picked_ns).then(|| finding.about(kernel.name)));
         }
     }

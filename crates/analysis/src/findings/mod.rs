@@ -17,6 +17,7 @@ use serde::Serialize;
 
 use crate::durations::share_pct;
 use crate::process_label;
+use crate::ranks::{Job, Straggler};
 use crate::timeline::{CriticalPath, Idleness, Timeline, is_disturbed};
 pub(crate) use counted::in_counters;
 pub use place::Place;
@@ -45,6 +46,7 @@ pub enum Rule {
     RegisterSpill,
     Divergence,
     TensorCoresIdle,
+    Straggler,
 }
 
 impl Rule {
@@ -64,6 +66,7 @@ impl Rule {
             Self::RegisterSpill => "register-spill",
             Self::Divergence => "divergence",
             Self::TensorCoresIdle => "tensor-cores-idle",
+            Self::Straggler => "straggler",
         }
     }
 }
@@ -151,6 +154,18 @@ pub(crate) fn in_trace(timeline: &Timeline) -> (CriticalPath, Vec<Finding>) {
     });
     let findings = findings.collect();
     (path, findings)
+}
+
+pub(crate) fn in_job(job: &Job) -> Vec<Finding> {
+    let finding = |slow: &Straggler| {
+        let kernel = slow.kernels.first().filter(|_| slow.is_slow_on_gpu());
+        let place = Place { kernel: kernel.map(|kernel| kernel.name.clone()), ..Place::default() };
+        let finding =
+            Finding::new(Rule::Straggler, slow.delay_ns, slow.evidence(), slow.next_step(), place);
+        let rank = format!("rank {}", slow.rank);
+        Finding { saving_pct: slow.delay_pct, process: Some(rank.clone()), ..finding }.about(&rank)
+    };
+    job.stragglers.iter().map(finding).collect()
 }
 
 /// The largest saving first. Processes run side by side, so their savings do not add up: of the

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::counter_rules::can_judge;
 use crate::durations::share_pct;
+use crate::ranks::operation::Operation;
 use crate::summary::{KernelTotals, Summary};
 use crate::{kernel_label, units};
 
@@ -45,14 +46,16 @@ fn why_idle(capture: &Capture, summary: &Summary) -> Open {
     (!summary.is_disturbed && lacks(capture, |tables| &tables.api_calls)).then_some((question, ""))
 }
 
-/// About the largest kernel that no finding explains.
+/// About the largest kernel that no finding explains. Counters say nothing of a collective.
 fn what_limits(capture: &Capture, summary: &Summary) -> Open {
     let (whole, whole_ns, time): (_, _, fn(&KernelTotals) -> u64) = match summary.is_disturbed {
         true => ("kernel time", summary.kernel_ns, |kernel| kernel.durations.total_ns),
         false => ("critical path", summary.critical_path.total_ns, |kernel| kernel.critical_ns),
     };
-    let is_open =
-        |kernel: &&KernelTotals| summary.findings.iter().all(|one| one.subject != kernel.name);
+    let is_open = |kernel: &&KernelTotals| {
+        Operation::of_kernel(kernel.name).is_none()
+            && summary.findings.iter().all(|one| one.subject != kernel.name)
+    };
     let kernel = summary.kernels.iter().filter(is_open).max_by_key(|kernel| time(kernel))?;
     let (label, share) = (kernel_label(kernel.name), large_share(time(kernel), whole_ns)?);
     let measures = summary.metrics.as_ref().and_then(|metrics| metrics.of(kernel.name));

@@ -4,6 +4,8 @@ use capture::{Launch, Process, Text, Timed};
 use rustc_hash::FxHashMap;
 
 use super::{Finding, Rule, SHORTEST_KERNEL_NS, Trace};
+use crate::kernel_label;
+use crate::ranks::operation::Operation;
 use crate::units::{counted, duration};
 
 #[derive(Clone, Copy)]
@@ -44,8 +46,7 @@ fn blocks_and_units(process: &Process, launch: &Launch) -> Option<(u64, u64)> {
     let blocks = launch.grid_blocks()?.into_iter().fold(1, u64::saturating_mul);
     let units = u64::from(process.device(launch.device)?.compute_units?);
     // Collectives use few blocks on purpose, and spend their time waiting for other GPUs.
-    let is_collective =
-        ["nccl", "rccl"].iter().any(|library| process.strings[launch.name].contains(library));
+    let is_collective = Operation::of_kernel(&process.strings[launch.name]).is_some();
     ((1..=units / 2).contains(&blocks) && !is_collective).then_some((blocks, units))
 }
 
@@ -53,10 +54,11 @@ fn finding(trace: &Trace, saving_ns: u64, worst: Starved) -> Finding {
     let process = trace.timeline.process;
     let kernel = &process.tables.kernels[worst.example];
     let evidence = format!(
-        "It runs for {} with {} on a GPU with {} compute units, so most of them have nothing to do.",
-        duration(kernel.duration_ns() as f64),
+        "{} has {} for {} compute units, so most of the GPU sits idle for the {} of each launch.",
+        kernel_label(process.kernel_name(kernel)),
         counted(worst.blocks, "block"),
         worst.units,
+        duration(kernel.duration_ns() as f64),
     );
     let next_step = format!(
         "Split the work into {} blocks or more, batch several problems into one launch, or run other kernels beside it on another stream.",

@@ -6,7 +6,7 @@
 mod bandwidth;
 mod clock;
 mod merge;
-mod operation;
+pub(crate) mod operation;
 mod pairing;
 mod reduction;
 mod series;

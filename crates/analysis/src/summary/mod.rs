@@ -11,6 +11,7 @@ use rayon::prelude::*;
 
 use crate::findings::{self, Finding, Question};
 use crate::kernel_metrics::KernelMetrics;
+use crate::ranks::Job;
 use crate::timeline::{CriticalPath, Leg, Timeline, is_disturbed};
 use crate::{KernelFilter, Table};
 pub use gpus::GpuUse;
@@ -33,6 +34,8 @@ pub struct Summary<'a> {
     pub questions: Vec<Question>,
     pub kernels: Vec<KernelTotals<'a>>,
     pub metrics: Option<KernelMetrics>,
+    /// If there are several ranks.
+    pub job: Option<Job>,
     pub copies: Table,
     pub calls: Table,
     pub ranges: Table,
@@ -75,7 +78,14 @@ impl<'a> Summary<'a> {
         let metrics = KernelMetrics::new(capture);
         let counted =
             metrics.iter().map(|all| findings::in_counters(capture, all, &kernels, filter));
-        let mut findings = findings::ranked(trace_findings.into_iter().chain(counted).flatten());
+        let job = Job::of(capture);
+        let mut findings = findings::ranked(
+            trace_findings
+                .into_iter()
+                .chain(counted)
+                .chain(job.as_ref().map(findings::in_job))
+                .flatten(),
+        );
         findings.retain(|finding| {
             filter.keeps_all()
                 || finding.place.kernel.as_ref().is_some_and(|name| filter.keeps(name))
@@ -92,6 +102,7 @@ impl<'a> Summary<'a> {
             findings,
             kernels,
             metrics,
+            job,
             copies,
             calls,
             ranges,
@@ -99,6 +110,8 @@ impl<'a> Summary<'a> {
             processes: outcome::processes(capture),
             caveats: outcome::caveats(capture),
         };
+        let of_job = summary.job.iter().flat_map(|job| &job.caveats);
+        summary.caveats.extend(of_job.filter(|caveat| caveat.starts_with("Missing")).cloned());
         summary.questions = findings::questions(capture, &summary);
         summary
     }

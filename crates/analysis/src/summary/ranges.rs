@@ -18,7 +18,8 @@ pub fn ranges(timelines: &[Timeline]) -> Table {
             || process.tables.markers.iter().filter(|marker| marker.kind != MarkerKind::Mark);
         let launched = Launched::new(timeline, ranges());
         for range in ranges() {
-            let (durations, kernels_ns) = by_name.entry(&process.strings[range.name]).or_default();
+            let (durations, kernels_ns) =
+                by_name.entry(without_numbering(&process.strings[range.name])).or_default();
             durations.add(range.duration_ns());
             if !process.tables.api_calls.is_empty() {
                 *kernels_ns = Some(kernels_ns.unwrap_or(0).saturating_add(launched.inside(range)));
@@ -44,6 +45,12 @@ pub fn ranges(timelines: &[Timeline]) -> Table {
         ]);
     }
     table
+}
+
+/// PyTorch's `emit_nvtx` numbers every range, as in `aten::mm, seq = 4, op_id = 71`.
+fn without_numbering(name: &str) -> &str {
+    let numbering = [", seq = ", ", op_id = "].iter().find_map(|start| name.split_once(start));
+    numbering.map_or(name, |(name, _)| name)
 }
 
 /// For each thread, or with `None` for the whole process: the ends of its ranges in order, each

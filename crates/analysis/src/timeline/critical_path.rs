@@ -15,6 +15,8 @@ const HANDOVER_NS: u64 = 2_500;
 const EVENT_LATENCY_NS: u64 = 10_000;
 /// A thread that makes no call for this long, while another launches work, is waiting for that one.
 const SILENCE_NS: u64 = 100_000;
+/// How far back the walk looks for a copy that outlasted its call.
+const MOST_UNFINISHED: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub struct CriticalPath {
@@ -112,6 +114,10 @@ impl Walk<'_, '_> {
             now = now.min(work.start_ns);
             let earlier = gate.map(|gate| timeline.work(gate));
             next = match (launches.call(work.correlation_id), earlier) {
+                (Some(call), Some(earlier)) if call_waited_for(&work, call, &earlier) => {
+                    visit(Leg::Host, TimeRange { start_ns: earlier.end_ns, end_ns: now });
+                    gate
+                }
                 (Some(call), Some(earlier)) if waited_for_launch(&work, call, &earlier) => {
                     let awaited = self.awaited_by_host(call, position, now);
                     let since = |awaited| timeline.work(awaited).end_ns;
@@ -173,6 +179,9 @@ impl Walk<'_, '_> {
             }
             (thread, now) = (call.thread_id, call.end_ns);
             if matches!(kind, CallKind::Synchronize | CallKind::Copy | CallKind::Free) {
+                if let Some(copy) = self.staged_by(call, work_left) {
+                    return Some(copy);
+                }
                 while work_left > 0 && timeline.work(work_left - 1).end_ns > call.end_ns {
                     work_left -= 1;
                 }
@@ -184,6 +193,18 @@ impl Walk<'_, '_> {
         None
     }
 
+    /// A call that stages pageable memory waits its turn and keeps pace with its copy, but returns
+    /// before the end of it.
+    fn staged_by(&self, call: &ApiCall, work_left: usize) -> Option<usize> {
+        let positions = (0..work_left).rev().take(MOST_UNFINISHED);
+        let mut earlier = positions.map(|position| (position, self.timeline.work(position)));
+        let (position, copy) =
+            earlier.find(|(_, work)| work.correlation_id == call.correlation_id)?;
+        let kept_pace = call.duration_ns() > LAUNCH_LATENCY_NS
+            && copy.start_ns.saturating_sub(call.end_ns) < LAUNCH_LATENCY_NS;
+        (kept_pace && copy.end_ns > call.end_ns).then_some(position)
+    }
+
     fn awaited_by(&self, call: &ApiCall, work_left: usize) -> Option<usize> {
         let earlier = (0..work_left).rev().map(|position| (position, self.timeline.work(position)));
         let mut during = earlier.take_while(|(_, work)| work.end_ns > call.start_ns);
@@ -193,6 +214,14 @@ impl Walk<'_, '_> {
         })?;
         Some(position)
     }
+}
+
+/// Whether `work` is a copy whose call blocked until `earlier` had ended.
+fn call_waited_for(work: &Work, call: &ApiCall, earlier: &Work) -> bool {
+    matches!(work.id, WorkId::Copy(_))
+        && earlier.shares_stream_with(work)
+        && earlier.end_ns <= call.end_ns
+        && earlier.end_ns.saturating_sub(call.start_ns) > LAUNCH_LATENCY_NS
 }
 
 fn waited_for_launch(work: &Work, call: &ApiCall, earlier: &Work) -> bool {

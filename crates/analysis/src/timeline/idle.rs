@@ -137,7 +137,9 @@ impl<'t, 'a> Sweep<'t, 'a> {
             cause.add(&Gap { ns, call, ..whole });
             gap.ns -= ns;
         };
-        blame(&mut self.idleness.allocating, (host.allocating.ns, host.allocating.call));
+        // The first launch after an allocation finds the GPU idle, which is the allocation's doing.
+        let allocating_ns = host.allocating.ns + host.allocating.ns.min(LAUNCH_LATENCY_NS);
+        blame(&mut self.idleness.allocating, (allocating_ns, host.allocating.call));
         blame(&mut self.idleness.staging, (host.staging.ns, host.staging.call));
         let culprit =
             host.other.call.filter(|_| host.other.longest_ns >= whole.ns.max(LONG_GAP_NS) / 2);

@@ -1,5 +1,6 @@
 //! A capture as rows of bars and as curves, at a size that a page can hold.
 
+mod clocks;
 mod path;
 mod thinning;
 
@@ -10,7 +11,10 @@ use formats::timeline::{Lane, Record, Timeline};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
+use crate::findings::Finding;
 use crate::process_label;
+use crate::ranks::Job;
+use clocks::Placement;
 use thinning::{merge, thin};
 
 /// Beyond these, neighbouring bars are merged.
@@ -33,7 +37,7 @@ pub enum BarKind {
     Path,
 }
 
-/// Times count from [`Tracks::origin_ns`].
+/// Times count from the start of the axis.
 #[derive(Clone, Copy, Debug)]
 pub struct Bar {
     pub start_ns: u64,
@@ -61,7 +65,8 @@ pub struct Curve {
 
 #[derive(Default)]
 pub struct Tracks<'a> {
-    pub origin_ns: u64,
+    /// By the label of the process.
+    placements: FxHashMap<String, Placement>,
     pub names: IndexSet<(BarKind, &'a str)>,
     pub tracks: Vec<Track>,
     pub curves: Vec<Curve>,
@@ -105,9 +110,8 @@ impl Owner {
 }
 
 impl<'a> Tracks<'a> {
-    pub fn new(capture: &'a Capture) -> Self {
-        let origin_ns = capture.time_range().map_or(0, |range| range.start_ns);
-        let mut tracks = Self { origin_ns, ..Self::default() };
+    pub fn new(capture: &'a Capture, job: Option<&Job>) -> Self {
+        let mut tracks = Self::default();
         let share = |most: usize, rows: fn(&capture::Tables) -> usize| {
             most as f64
                 / capture
@@ -124,41 +128,48 @@ impl<'a> Tracks<'a> {
             tables.api_calls.len() + tables.markers.len() + tables.operator_calls.len()
         });
         let point_share = share(MOST_POINTS, |tables| tables.counter_samples.len());
-        for process in &capture.processes {
-            let label = if capture.processes.len() > 1 {
-                process_label(&process.info)
-            } else {
-                String::new()
-            };
-            tracks.add_path(process, &label, MOST_PATH_BARS / capture.processes.len());
-            tracks.add(process, &label, true, device_share);
-            tracks.add(process, &label, false, host_share);
-            tracks.add_curves(process, &label, point_share);
+        for (process, place) in capture.processes.iter().zip(clocks::placements(capture, job)) {
+            tracks.add_path(process, &place, MOST_PATH_BARS / capture.processes.len());
+            tracks.add(process, &place, true, device_share);
+            tracks.add(process, &place, false, host_share);
+            tracks.add_curves(process, &place, point_share);
+            tracks.placements.insert(process_label(&process.info), place);
         }
         tracks
     }
 
+    /// Where on the axis a finding's worst case lies.
+    pub fn period(&self, finding: &Finding) -> Option<[u64; 2]> {
+        let placement = self.placements.get(finding.process.as_ref()?)?;
+        Some([finding.place.start_ns?, finding.place.end_ns?].map(|time| placement.position(time)))
+    }
+
     /// Adds the tracks of the GPUs or of the host, keeping about `share` of their bars.
-    fn add(&mut self, process: &'a Process, label: &str, on_device: bool, share: f64) {
+    fn add(&mut self, process: &'a Process, place: &Placement, on_device: bool, share: f64) {
         let owner = |record: Record| {
             Owner::of(record, process)
                 .filter(|owner| matches!(owner, Owner::Stream { .. }) == on_device)
         };
         let timeline = Timeline::new(process, owner);
         for lanes in timeline.lanes().chunk_by(|a, b| a.track == b.track) {
-            let mut rows = self.rows(process, lanes);
+            let mut rows = self.rows(process, place, lanes);
             for row in &mut rows {
                 thin(row, (row.len() as f64 * share) as usize);
             }
             self.tracks.push(Track {
-                process: label.to_owned(),
+                process: place.label.clone(),
                 label: lanes[0].track.label(),
                 rows,
             });
         }
     }
 
-    fn rows(&mut self, process: &'a Process, lanes: &[Lane<Owner>]) -> Vec<Vec<Bar>> {
+    fn rows(
+        &mut self,
+        process: &'a Process,
+        place: &Placement,
+        lanes: &[Lane<Owner>],
+    ) -> Vec<Vec<Bar>> {
         let (mut rows, mut known_names) = (Vec::<Vec<Bar>>::new(), FxHashMap::default());
         for lane in lanes {
             let (first_row, mut open_ends) = (rows.len(), Vec::new());
@@ -170,7 +181,7 @@ impl<'a> Tracks<'a> {
                     self.names.insert_full(named(slice.record, process)).0 as u32
                 });
                 let [start_ns, end_ns] =
-                    [slice.start_ns, slice.end_ns].map(|time| time.saturating_sub(self.origin_ns));
+                    [slice.start_ns, slice.end_ns].map(|time| place.position(time));
                 rows.resize_with(rows.len().max(row + 1), Vec::new);
                 rows[row].push(Bar {
                     start_ns,
@@ -188,13 +199,13 @@ impl<'a> Tracks<'a> {
         rows
     }
 
-    fn add_curves(&mut self, process: &Process, label: &str, share: f64) {
+    fn add_curves(&mut self, process: &Process, place: &Placement, share: f64) {
         let mut curves = BTreeMap::<_, Vec<_>>::new();
         for sample in
             process.tables.counter_samples.iter().filter(|sample| sample.value.is_finite())
         {
             let [start_ns, end_ns] =
-                [sample.start_ns, sample.end_ns].map(|time| time.saturating_sub(self.origin_ns));
+                [sample.start_ns, sample.end_ns].map(|time| place.position(time));
             curves.entry((sample.device, &process.strings[sample.name])).or_default().push((
                 start_ns,
                 end_ns,
@@ -212,7 +223,7 @@ impl<'a> Tracks<'a> {
             };
             let points = points.chunks(share.recip().ceil() as usize).map(mean).collect();
             self.curves.push(Curve {
-                label: format!("{label} GPU {device} {name}").trim().to_owned(),
+                label: format!("{} GPU {device} {name}", place.label).trim().to_owned(),
                 points,
             });
         }

@@ -4,7 +4,9 @@
 //! it on the screen as text nodes. So no name can become markup.
 
 mod bars;
+mod counters;
 mod kernel_ids;
+mod ranks;
 mod sections;
 
 use std::io::Write;
@@ -39,6 +41,7 @@ const SCRIPT: &str = page_files!(
     "flame.js",
     "memory-chart.js",
     "kernel.js",
+    "ranks.js",
     "main.js"
 );
 
@@ -72,10 +75,12 @@ impl Page<'_, '_> {
         let others = others.iter().filter(|(_, table)| !table.rows.is_empty());
         let data = json!({
             "title": self.title,
-            "overview": sections::overview(summary, &ids, self.tracks.origin_ns),
+            "overview": sections::overview(summary, &ids, self.tracks),
             "kernels": sections::kernels(summary, self.hot_kernels),
             "kernelTable": sections::table(&summary.kernel_table(), Some),
             "timeline": timeline,
+            "roofline": summary.metrics.as_ref().and_then(|all| counters::roofline(all, &ids)),
+            "ranks": summary.job.as_ref().map(|job| ranks::ranks(job, &ids)),
             "flame": sections::flame(self.operators, &ids),
             "diff": self.comparison.map(|one| sections::time_diff(one, &ids)),
             "metricDiff": self.comparison.and_then(|one| sections::metric_diff(one, &ids)),

@@ -1,16 +1,17 @@
 //! The data behind each view of the page; `page/types.d.ts` describes it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use analysis::findings::Finding;
 use analysis::hotspots::{HotKernel, SourceFiles};
 use analysis::operators::{Node, Tree};
 use analysis::summary::Summary;
+use analysis::tracks::Tracks;
 use analysis::units::{count, duration, percent};
 use analysis::{Kind, Table, kernel_label};
 use serde_json::{Value, json};
 
-use super::{Comparison, KernelIds};
+use super::{Comparison, KernelIds, counters};
 use crate::summary::{headline, whereabouts};
 use crate::{annotated_source, shown};
 
@@ -50,7 +51,7 @@ pub fn metric_diff(Comparison { diff, metrics, .. }: Comparison, ids: &KernelIds
     Some(table(metrics, |row| ids.get((*kernels.get(metrics.rows[row][name].as_str()?)?)?)))
 }
 
-pub fn overview(summary: &Summary, ids: &KernelIds, origin_ns: u64) -> Value {
+pub fn overview(summary: &Summary, ids: &KernelIds, tracks: &Tracks) -> Value {
     let finding = |finding: &Finding| {
         json!({
             "rule": finding.rule,
@@ -60,7 +61,7 @@ pub fn overview(summary: &Summary, ids: &KernelIds, origin_ns: u64) -> Value {
             "where": whereabouts(summary, finding),
             "next": finding.next_step,
             "kernel": finding.place.kernel.as_ref().and_then(|name| ids.get(name)),
-            "period": finding.place.start_ns.zip(finding.place.end_ns).map(|(start, end)| [start, end].map(|time| time.saturating_sub(origin_ns))),
+            "period": tracks.period(finding),
         })
     };
     let path = summary.critical_path.parts().map(|(name, ns)| json!({ "name": name, "ns": ns }));
@@ -77,7 +78,7 @@ pub fn overview(summary: &Summary, ids: &KernelIds, origin_ns: u64) -> Value {
 }
 
 pub fn kernels(summary: &Summary, hot_kernels: &[HotKernel]) -> Value {
-    let mut sources = SourceFiles::default();
+    let (mut sources, mut panels) = (SourceFiles::default(), counters::panels(summary));
     let kernels = summary.kernels.iter().map(|kernel| {
         let (launch, hot) = (kernel.launch, hot_kernels.iter().find(|hot| hot.name == kernel.name));
         let measures = summary.metrics.as_ref().and_then(|metrics| metrics.of(kernel.name));
@@ -96,7 +97,8 @@ pub fn kernels(summary: &Summary, hot_kernels: &[HotKernel]) -> Value {
             "name": kernel.name,
             "label": kernel_label(kernel.name),
             "facts": facts.into_iter().filter(|(_, value)| value.is_some()).collect::<Vec<_>>(),
-            "memory": measures.map(|all| all.available().collect::<HashMap<_, _>>()),
+            "memory": measures.filter(|all| all.get("memory_pct").is_some()).map(|all| all.available().collect::<BTreeMap<_, _>>()),
+            "panels": panels.remove(kernel.name),
             "source": hot.map(|hot| annotated_source(hot, &mut sources)),
         })
     });

@@ -1,12 +1,15 @@
 //! `warpwave roofline`.
 
+use std::io::Write;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use analysis::panels::{self, Choice, Counted, Style, TimeUnit};
 use analysis::roofline::{PANEL, Roofline};
 use analysis::{Column, Kind, kernel_label, row};
-use anyhow::bail;
+use anyhow::{Context, bail};
 use formats::workload::UNREADABLE_ROOFS;
+use formats::{At, Existing, OutputFile};
 use metrics::{Catalog, Evaluation, MetricId, Normalization};
 
 use crate::counter_input::CounterInput;
@@ -22,6 +25,12 @@ pub struct RooflineVerb {
     /// How many kernels the terminal shows; 0 for all
     #[arg(long, default_value_t = 20)]
     rows: usize,
+    /// Also draw it
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+    /// Replace the SVG file if it exists
+    #[arg(long, requires = "svg")]
+    force: bool,
     #[command(flatten)]
     output: Output,
 }
@@ -56,6 +65,9 @@ impl RooflineVerb {
             }
             notes.extend(Some(cause).filter(|cause| !notes.contains(cause)));
         }
+        if let Some(path) = &self.svg {
+            self.draw(&roofline, path)?;
+        }
         match (self.view, self.output.format) {
             (None, Format::Table) => self.print_overview(&mut roofline, &mut notes)?,
             (None | Some(View::Points), _) => self.output.print(&roofline.point_table())?,
@@ -65,6 +77,15 @@ impl RooflineVerb {
         }
         self.output.print_closing_notes(&notes)?;
         Ok(ExitCode::SUCCESS)
+    }
+
+    fn draw(&self, roofline: &Roofline, path: &Path) -> anyhow::Result<()> {
+        let svg = report::roofline_svg(roofline, |_| None).context(
+            "there is nothing to draw: no roofs, and no kernel with floating-point work",
+        )?;
+        let mut file = OutputFile::create(path, Existing::replace_if(self.force))?;
+        file.write_all(svg.as_bytes()).at(path)?;
+        Ok(file.finish()?)
     }
 
     fn shown(&self) -> usize {

@@ -1,5 +1,7 @@
 use std::collections::BTreeMap;
 
+use capture::Memory;
+
 use crate::program::{CALL_NS, MS, Program, US};
 use crate::support::report_json;
 
@@ -49,6 +51,22 @@ fn a_sync_leads_to_the_stream_that_it_waited_for() {
 fn kernels_that_end_before_the_next_launch_are_off_it() {
     let path = path(&Program::repeating(100, |p| p.launch("tiny", 2 * US).host_work(15 * US)));
     assert_eq!([path["tiny"], path["host"]], [2 * US, 99 * 20 * US]);
+}
+
+#[test]
+fn it_passes_through_a_blocking_copy_to_the_kernel_before() {
+    // A call returns during its copy, or if that is small, before its start.
+    for early_ns in [10 * US, 85 * US] {
+        let mut program = Program::repeating(5, |p| {
+            p.launch("slow", MS).upload(Memory::Pageable, 1 << 20, 100 * US).host_work(US)
+        });
+        let tables = &mut program.process.tables;
+        for (call, copy) in tables.api_calls.iter_mut().skip(1).step_by(2).zip(&mut tables.copies) {
+            copy.start_ns += 20 * US;
+            call.end_ns -= early_ns;
+        }
+        assert_eq!(path(&program)["slow"], 5 * MS);
+    }
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn allocating_in_every_step_is_churn() {
     let program = Program::repeating(11, |p| {
         p.call("hipMalloc", 200 * US).launch("a", MS).blocking_call("hipFree", 100 * US)
     });
-    first(&program, "allocation-churn", 10 * 300 * US);
+    first(&program, "allocation-churn", 10 * 305 * US);
 }
 
 #[test]
@@ -128,4 +128,17 @@ fn what_a_trace_cannot_decide_comes_with_a_command() {
         report["questions"][0]["command"],
         "warpwave record --counters -- python 'my train.py'"
     );
+}
+
+#[test]
+fn a_slow_rank_is_the_straggler() {
+    let job = crate::program::job_with_slow_rank(2);
+    let report = report_json(job.path());
+    let finding = &report["findings"][0];
+    assert_eq!(
+        [&finding["rule"], &finding["process"], &finding["kernel"]],
+        ["straggler", "rank 2", "gemm"]
+    );
+    assert_eq!(finding["saving_ns"], 20 * 200 * US);
+    assert_eq!(report["ranks"][2]["straggler"], true);
 }

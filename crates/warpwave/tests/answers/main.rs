@@ -2,6 +2,7 @@
 
 mod critical_path;
 mod diff;
+mod faults;
 mod findings;
 mod page;
 mod program;

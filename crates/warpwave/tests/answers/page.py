@@ -85,6 +85,12 @@ def reading_the_source(tab):
     expect(tab.locator(".source div[style]").first).to_contain_text("sum += a[i] * b[i];")
 
 
+def finding_the_straggler(tab):
+    expect(tab.locator("#findings h3").first).to_have_text("straggler")
+    expect(tab.locator("#ranks .pieces")).to_have_count(4)
+    expect(tab.locator("#ranks .slow")).to_have_text("rank 2")
+
+
 def finding_nothing(tab):
     expect(tab.locator("h1")).to_have_text("No GPU work was recorded.")
 
@@ -97,6 +103,7 @@ USES = [
     ("trace", changing_the_theme),
     ("diff", comparing),
     ("source", reading_the_source),
+    ("ranks", finding_the_straggler),
     ("empty", finding_nothing),
 ]
 

@@ -222,3 +222,14 @@ pub fn save(programs: &[&Program]) -> TempDir {
     storage::write(&Capture { processes }, folder.path(), &NoProgress).unwrap();
     folder
 }
+
+/// Four ranks launch 20 kernels of 1 ms; those of `slow` take a fifth longer.
+pub fn job_with_slow_rank(slow: u32) -> TempDir {
+    let ranks = [0, 1, 2, 3].map(|rank| {
+        let ns = if rank == slow { 1200 * US } else { MS };
+        let mut program = Program::repeating(20, |p| p.launch("gemm", ns));
+        program.process.info.rank = Some(rank);
+        program
+    });
+    save(&ranks.each_ref())
+}

@@ -1,0 +1,23 @@
+// A parallel job: a bar for each rank, on one scale, and its tables.
+
+/** The name and colour of each of a bar's parts. */
+const RANK_PARTS = [["compute", "kernels"], ["both at once", "copies"], ["communication", "host"], ["idle", "gaps"]];
+
+/** @param {Ranks} ranks */
+function ranksView({ verdict, bars, tables }) {
+  const longest = Math.max(1, ...bars.map(({ parts }) => parts.reduce((sum, ns) => sum + ns, 0)));
+  const rows = bars.flatMap(({ rank, isStraggler, parts }) => {
+    const pieces = RANK_PARTS.map(([name, color], part) =>
+      element("div", { title: `${name} ${duration(parts[part])}`, style: `width: ${(100 * parts[part]) / longest}%; background: var(--${color})` }),
+    );
+    return [element("span", { class: isStraggler ? "slow" : "muted" }, `rank ${rank}`), element("div", { class: "pieces" }, ...pieces)];
+  });
+  const legend = element("div", { class: "legend" }, ...RANK_PARTS.map(([name, color]) => swatch(color, name)));
+  const filled = tables.filter((table) => table.rows.length > 0);
+  return element(
+    "div",
+    { class: "stack" },
+    card(element("p", {}, verdict), legend, element("div", { class: "ranks" }, ...rows)),
+    ...filled.map((table) => titledCard(table.title, kernelTableView(table))),
+  );
+}

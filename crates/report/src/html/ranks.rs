@@ -1,0 +1,29 @@
+//! The view of a parallel job.
+
+use analysis::ranks::{Job, Rank};
+use serde_json::{Value, json};
+
+use super::{KernelIds, sections};
+
+const MOST_BARS: usize = 32;
+
+pub fn ranks(job: &Job, ids: &KernelIds) -> Value {
+    let shown = job.most_telling(MOST_BARS);
+    let bars = job.ranks.iter().filter(|rank| shown.contains(&rank.number)).map(|rank| {
+        json!({ "rank": rank.number, "isStraggler": job.is_straggler(rank.number), "parts": parts(rank) })
+    });
+    let slow: Vec<_> = job.stragglers.iter().flat_map(|straggler| &straggler.kernels).collect();
+    let tables = [
+        sections::table(&job.rank_table(), |_| None),
+        sections::table(&job.slow_kernel_table(), |row| ids.get(&slow[row].name)),
+        sections::table(&job.bandwidth_table(), |_| None),
+    ];
+    json!({ "verdict": job.verdict(), "bars": bars.collect::<Value>(), "tables": tables })
+}
+
+/// They add up to the rank's span.
+fn parts(rank: &Rank) -> [u64; 4] {
+    let gpu = &rank.gpu;
+    let exposed_ns = gpu.communication_ns - gpu.overlap_ns;
+    [gpu.compute_ns - gpu.overlap_ns, gpu.overlap_ns, exposed_ns, gpu.idle_ns()]
+}

@@ -1,0 +1,202 @@
+//! The hierarchical roofline as SVG: a colour for each kernel, and a shape for each memory level.
+//!
+//! Colours are attributes, which every viewer understands. The page restyles them by class.
+
+mod axes;
+
+use analysis::kernel_label;
+use analysis::roofline::{KernelPoints, Roof, RoofKind, Roofline};
+use analysis::units::{number, percent};
+
+use axes::{Axis, BOTTOM, LEFT, RIGHT, TOP, escaped, grid, rate, text};
+
+const MOST_KERNELS: usize = 200;
+const MOST_IN_LEGEND: usize = 16;
+const LEGEND_X: f64 = RIGHT + 32.0;
+const LINE_HEIGHT: f64 = 20.0;
+const COLORS: [&str; 8] =
+    ["#3b78e0", "#e5684f", "#1c9c6b", "#b565d4", "#c49a17", "#17a2c4", "#de5f96", "#7a9c25"];
+/// A circle, a square, a triangle and a diamond, each from its centre.
+const SHAPES: [&str; 4] = [
+    "m-6 0a6 6 0 1 0 12 0a6 6 0 1 0-12 0",
+    "m-4.5-4.5h9v9h-9z",
+    "m0-6l6 10h-12z",
+    "m0-6l6 6l-6 6l-6-6z",
+];
+
+/// `None` with nothing to draw. A kernel that `id_of` knows gets that as its `data-kernel`.
+pub fn roofline_svg(roofline: &Roofline, id_of: impl Fn(&str) -> Option<usize>) -> Option<String> {
+    let plotted = roofline.kernels.iter().filter(|kernel| points(kernel).next().is_some());
+    let kernels: Vec<_> = plotted.take(MOST_KERNELS).collect();
+    let flat = arithmetic_roofs(roofline, &kernels);
+    let sloped: Vec<_> =
+        roofline.roofs.iter().filter(|roof| roof.kind == RoofKind::Bandwidth).collect();
+
+    let all_points = kernels.iter().flat_map(|kernel| points(kernel));
+    let ridges = flat.iter().flat_map(|top| sloped.iter().map(|side| top.peak / side.peak));
+    let heights =
+        all_points.clone().map(|point| point.gflops).chain(flat.iter().map(|roof| roof.peak));
+    let highest = heights.clone().reduce(f64::max)?;
+    let plot = Plot {
+        x: Axis::holding(
+            all_points.map(|point| point.intensity).chain(ridges).chain([0.5]),
+            [LEFT, RIGHT],
+        ),
+        y: Axis::holding(heights.chain([highest / 100.0]), [BOTTOM, TOP]),
+    };
+    let top = flat.first().map_or(highest, |roof| roof.peak);
+    let mut body = grid(&plot.x, &plot.y) + &plot.sloped(&sloped, top) + &plot.flat(&flat, &sloped);
+    // The kernel with the most time is drawn last, and so on top.
+    for (position, kernel) in kernels.iter().enumerate().rev() {
+        body += &plot.kernel(roofline, kernel, position, id_of(&kernel.name));
+    }
+    Some(format!(
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1120 524" aria-label="Roofline" font-family="Inter, system-ui, sans-serif" font-size="12" fill="#1a2029"><rect class="paper" width="1120" height="524" fill="#fff"/>{body}{}</svg>"##,
+        legend(roofline, &kernels)
+    ))
+}
+
+#[derive(Clone, Copy)]
+struct Point {
+    level: usize,
+    intensity: f64,
+    gflops: f64,
+}
+
+fn points(kernel: &KernelPoints) -> impl Iterator<Item = Point> + Clone {
+    let positive = |value: Option<f64>| value.filter(|&value| value > 0.0 && value.is_finite());
+    kernel.points.iter().enumerate().filter_map(move |(level, point)| {
+        let (intensity, gflops) =
+            positive(point.intensity.get()).zip(positive(kernel.gflops.get()))?;
+        Some(Point { level, intensity, gflops })
+    })
+}
+
+/// Those of the kernels' own precisions, the highest first. All of them would be a thicket.
+fn arithmetic_roofs<'a>(roofline: &'a Roofline, kernels: &[&KernelPoints]) -> Vec<&'a Roof> {
+    let used = kernels.iter().filter_map(|kernel| Some(&roofline.roofs[kernel.compute_roof?]));
+    let mut roofs: Vec<_> = used.collect();
+    if roofs.is_empty() {
+        roofs.extend(roofline.roofs.iter().filter(|roof| roof.data_type == "FP32"));
+    }
+    roofs.sort_by(|a, b| b.peak.total_cmp(&a.peak).then(a.key.cmp(&b.key)));
+    roofs.dedup();
+    roofs
+}
+
+struct Plot {
+    x: Axis,
+    y: Axis,
+}
+
+impl Plot {
+    fn sloped(&self, roofs: &[&Roof], top: f64) -> String {
+        let draw = |(position, roof): (usize, &&Roof)| {
+            let start = self.x.lowest().max(self.y.lowest() / roof.peak);
+            let [from, to] =
+                [start, top / roof.peak].map(|x| [self.x.at(x), self.y.at(x * roof.peak)]);
+            let (across, up) = (to[0] - from[0], to[1] - from[1]);
+            // Each label has its own stretch of its line, since levels can have nearly one rate.
+            let along = across.hypot(up) * (0.04 + 0.9 * position as f64 / roofs.len() as f64);
+            let label =
+                text([along, -5.0], "start", &format!("{} {}", roof.name, rate(roof.peak, "B/s")));
+            let turn = format!(
+                "translate({:.1} {:.1}) rotate({:.1})",
+                from[0],
+                from[1],
+                up.atan2(across).to_degrees()
+            );
+            line(from, to) + &format!(r#"<g transform="{turn}">{label}</g>"#)
+        };
+        roofs.iter().enumerate().map(draw).collect()
+    }
+
+    fn flat(&self, roofs: &[&Roof], sloped: &[&Roof]) -> String {
+        let fastest = sloped.iter().map(|roof| roof.peak).reduce(f64::max);
+        let (mut drawn, mut free_from) = (String::new(), TOP + 10.0);
+        for roof in roofs {
+            let (start, y) = (
+                fastest.map_or(LEFT, |fastest| self.x.at(roof.peak / fastest)),
+                self.y.at(roof.peak),
+            );
+            let baseline = if y - 5.0 >= free_from { y - 5.0 } else { free_from.max(y + 14.0) };
+            let label = format!("{} {}", roof.name, rate(roof.peak, &roof.unit()[1..]));
+            drawn +=
+                &(line([start, y], [RIGHT, y]) + &text([RIGHT - 4.0, baseline], "end", &label));
+            free_from = baseline + 14.0;
+        }
+        drawn
+    }
+
+    fn kernel(
+        &self,
+        roofline: &Roofline,
+        kernel: &KernelPoints,
+        position: usize,
+        id: Option<usize>,
+    ) -> String {
+        let label = kernel_label(&kernel.name);
+        let mut facts = vec![label.to_string()];
+        facts.extend(kernel.gflops.get().map(|gflops| rate(gflops, "FLOP/s")));
+        facts.extend(kernel.nearest_roof.map(|(roof, share)| {
+            format!("{} of the {} roof", percent(share), roofline.roofs[roof].name)
+        }));
+        let (mut marks, mut joint) = (String::new(), String::new());
+        for point in points(kernel) {
+            let at = [self.x.at(point.intensity), self.y.at(point.gflops)];
+            facts.push(format!(
+                "{}: {} FLOPs per byte",
+                kernel.points[point.level].level,
+                number(point.intensity)
+            ));
+            joint += &format!("{:.1},{:.1} ", at[0], at[1]);
+            marks += &mark(at, point.level);
+        }
+        if position < MOST_IN_LEGEND {
+            let y = TOP + LINE_HEIGHT * (position + 3) as f64;
+            marks += &mark([LEGEND_X, y], 0);
+            marks += &format!(
+                r##"<g fill="#1a2029">{}</g>"##,
+                text([LEGEND_X + 14.0, y + 4.0], "start", &label)
+            );
+        }
+        let title = facts.iter().map(|fact| escaped(fact)).collect::<Vec<_>>().join("\n");
+        let color =
+            if position < MOST_IN_LEGEND { COLORS[position % COLORS.len()] } else { "#9aa4b2" };
+        let id = id.map(|id| format!(r#" data-kernel="{id}""#)).unwrap_or_default();
+        format!(
+            r#"<g{id} color="{color}" fill="currentColor"><title>{title}</title><polyline points="{joint}" stroke="currentColor" opacity="0.4"/>{marks}</g>"#
+        )
+    }
+}
+
+fn legend(roofline: &Roofline, kernels: &[&KernelPoints]) -> String {
+    let levels = kernels.iter().take(1).flat_map(|kernel| &kernel.points).enumerate();
+    let levels = levels.map(|(level, point)| {
+        let x = LEGEND_X + 76.0 * level as f64;
+        mark([x, TOP + LINE_HEIGHT], level)
+            + &text([x + 12.0, TOP + LINE_HEIGHT + 4.0], "start", &point.level)
+    });
+    let unplotted = roofline.kernels.len() - kernels.len();
+    let notes = [
+        (kernels.len() > MOST_IN_LEGEND)
+            .then(|| format!("and {} smaller ones", kernels.len() - MOST_IN_LEGEND)),
+        (unplotted > 0)
+            .then(|| format!("Not drawn: {unplotted} of {} kernels", roofline.kernels.len())),
+        roofline.roofs.is_empty().then(|| "No roofs were measured".to_owned()),
+    ];
+    let notes = notes.into_iter().flatten().zip(kernels.len().min(MOST_IN_LEGEND) + 4..);
+    let notes = notes
+        .map(|(note, row)| text([LEGEND_X - 6.0, TOP + LINE_HEIGHT * row as f64], "start", &note));
+    format!(r##"<g class="key" fill="#5b6675">{}</g>"##, levels.chain(notes).collect::<String>())
+}
+
+fn mark([x, y]: [f64; 2], level: usize) -> String {
+    format!(r#"<path d="M{x:.1} {y:.1}{}"/>"#, SHAPES[level % SHAPES.len()])
+}
+
+fn line([x1, y1]: [f64; 2], [x2, y2]: [f64; 2]) -> String {
+    format!(
+        r##"<path class="roof" d="M{x1:.1} {y1:.1}L{x2:.1} {y2:.1}" stroke="#5b6675" stroke-width="1.5"/>"##
+    )
+}
