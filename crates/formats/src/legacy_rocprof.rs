@@ -56,7 +56,7 @@ impl FileFormat for LegacyCsv {
             .columns()
             .filter(|&(column, name)| !name.is_empty() && !known.contains(&Some(column)))
             .collect();
-        let mut dispatches = Dispatches::new();
+        let (mut dispatches, mut remarks) = (Dispatches::new(), 0);
         while let Some(row) = sheet.next_row()? {
             let mut values = [None; NUMBERS.len()];
             for (value, column) in values.iter_mut().zip(numbers) {
@@ -69,7 +69,13 @@ impl FileFormat for LegacyCsv {
                 }),
                 None => None,
             };
-            let counted = counters.iter().map(|&(column, name)| Ok((name, row.real(column)?)));
+            let counted = counters.iter().map(|&(column, name)| match row.real(column) {
+                Err(_) if !row.bytes(column).iter().any(u8::is_ascii_digit) => {
+                    remarks += 1;
+                    Ok((name, None))
+                }
+                value => Ok((name, value?)),
+            });
             let counted = counted.collect::<Result<Vec<_>>>()?;
             let added =
                 dispatches.add(&String::from_utf8_lossy(row.bytes(name)), values, time, &counted);
@@ -81,6 +87,7 @@ impl FileFormat for LegacyCsv {
             return Err(Error::no_records(sources[0].path(), NO_DISPATCHES, RUN_AGAIN));
         }
         sheet.note_losses(dispatches.processes.first());
+        note_skipped(dispatches.processes.first(), "words in columns of counters", remarks);
         Ok(dispatches.finish())
     }
 }
@@ -149,7 +156,7 @@ impl Dispatches {
         let (dispatch_id, device) = (index?, gpu?);
         let process = self.processes.get(pid.unwrap_or(0));
         let name = self.demangled.entry(symbol.into());
-        let name = name.or_insert_with(|| demangle(symbol.trim_end_matches(" [clone .kd]")));
+        let name = name.or_insert_with(|| demangle(symbol.trim().trim_end_matches(" [clone .kd]")));
         let mut launch = Launch {
             name: process.strings.intern(name),
             device,

@@ -119,7 +119,7 @@ pub fn named_launch(strings: &mut Strings, event: &Event) -> Launch {
 
 fn shape(event: &Event) -> Option<LaunchShape> {
     let Arguments { grid, block, shared_bytes, .. } = event.args;
-    Some(LaunchShape::in_blocks(grid.parse()?, block.parse()?, shared_bytes.number()))
+    Some(LaunchShape::in_blocks(grid.axes()?, block.axes()?, shared_bytes.number()))
 }
 
 fn direction(word: &str) -> Direction {

@@ -113,8 +113,15 @@ impl<'a> Raw<'a> {
         self.0.map_or("", |raw| raw.get().trim_matches('"'))
     }
 
+    /// A file that went through a data frame has `7.0` for 7.
     pub fn number<T: std::str::FromStr>(self) -> Option<T> {
-        self.text().parse().ok()
+        let text = self.text();
+        text.strip_suffix(".0").unwrap_or(text).parse().ok()
+    }
+
+    pub fn axes(self) -> Option<[u32; 3]> {
+        let [x, y, z] = self.parse::<[Self; 3]>()?;
+        Some([x.number()?, y.number()?, z.number()?])
     }
 
     pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
@@ -153,6 +160,23 @@ impl<'de: 'a, 'a> Deserialize<'de> for Bytes<'a> {
         }
         deserializer.deserialize_bytes(AnyBytes).map(Self)
     }
+}
+
+/// The start of `text` with `""` for each infinity and NaN, which Kineto writes for the rates of
+/// work that took no time, and JSON does not have. Every other byte stays where it is.
+pub fn without_non_finite_numbers(text: &[u8]) -> Vec<u8> {
+    const LONGEST_MENDED_BYTES: usize = 16 << 10;
+    let mut mended = text[..text.len().min(LONGEST_MENDED_BYTES)].to_vec();
+    for key_end in memchr::memmem::find_iter(&text[..mended.len()], b"\":") {
+        let value = &mut mended[key_end + 2..];
+        let length = value.iter().position(|byte| b",}\"".contains(byte)).unwrap_or(0);
+        let number = str::from_utf8(value[..length].trim_ascii()).unwrap_or_default();
+        if number.parse::<f64>().is_ok_and(|number| !number.is_finite()) {
+            value[..length].fill(b' ');
+            value[..2].fill(b'"');
+        }
+    }
+    mended
 }
 
 /// Microseconds since 1970 have more digits than an `f64` keeps, so the decimals are read as such.

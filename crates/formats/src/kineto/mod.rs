@@ -16,7 +16,7 @@ use serde::de::IgnoredAny;
 use crate::import::note_unparsed;
 use crate::json_stream::{JsonStream, Stop, first_value};
 use crate::{Error, FileFormat, Options, Result, Source};
-use event::Event;
+use event::{Event, without_non_finite_numbers};
 use header::Header;
 use rank::Rank;
 
@@ -112,6 +112,18 @@ impl Trace {
     }
 
     fn add_event(&mut self, text: &[u8]) -> serde_json::Result<usize> {
+        self.add_valid_event(text).or_else(|error| {
+            if !error.is_syntax() {
+                return Err(error);
+            }
+            let mended = without_non_finite_numbers(text);
+            // Running out of text asks for more, which helps only if this was all there is.
+            let is_all = mended.len() == text.len();
+            self.add_valid_event(&mended).map_err(|again| if is_all { again } else { error })
+        })
+    }
+
+    fn add_valid_event(&mut self, text: &[u8]) -> serde_json::Result<usize> {
         let (event, length) = first_value::<Event>(text)?;
         let rank = self.ranks.entry(event.args.rank.number()).or_default();
         self.unparsed += u64::from(rank.add(&event, &text[..length]).is_none());

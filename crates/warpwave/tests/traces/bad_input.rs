@@ -93,8 +93,8 @@ fn a_file_of_no_known_format_is_named() {
 fn a_legacy_result_that_went_through_a_spreadsheet_reads_the_same() {
     let folder = tempdir().unwrap();
     let clean = format!("{LEGACY_HEADER}0,\"f(int, int)\",1,100,250\n1,g,1,300,310\n");
-    let saved = "\u{feff}Run of Monday;;;;\r\n;;;;\r\nINDEX;KERNELNAME;GPU-ID;BEGINNS;ENDNS\r\n\
-                 0;f(int, int);1;100;250\r\n;;;;\r\n1;g;1;300;310\r\n";
+    let saved = "\u{feff}Run of Monday;;;;\r\n;;;;\r\nINDEX;KERNELNAME;GPU-ID;BEGINNS;ENDNS;Remarks\r\n\
+                 0;f(int, int);1;100;250;\r\n;;;;\r\n1; g ;1;300;310;too slow\r\n";
     for content in [&clean, saved] {
         let path = save(folder.path(), "results.csv", content);
         assert_eq!(

@@ -80,6 +80,18 @@ fn a_spoiled_event_is_counted_and_the_others_are_kept() {
 }
 
 #[test]
+fn infinite_rates_and_numbers_with_a_point_spoil_nothing() {
+    let folder = tempdir().unwrap();
+    let arguments = r#""blocks per SM": inf, "stream": 7.0, "grid": [2.0, "1", 1], "block": [3, 1, 1],
+                       "warps per SM":-nan, "registers per thread": NaN "#;
+    let events = [event("kernel", "a: inf", "1", "2", arguments), kernel("b", "5")];
+    let path = save(folder.path(), "trace.json", trace(&events));
+    let sql = "select name, stream, grid_threads_x, registers from kernels";
+    assert_eq!(query(&path, sql), ["a: inf|7|6|", "b|7||"]);
+    assert_eq!(report_json(&path)["complete"], true);
+}
+
+#[test]
 fn events_survive_the_ends_of_the_read_buffer() {
     let folder = tempdir().unwrap();
     let name = |n: usize| format!("{{k, {}", "x".repeat(if n == 700 { 3 << 20 } else { n % 977 }));

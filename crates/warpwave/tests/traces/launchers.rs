@@ -23,7 +23,11 @@ fn program(rank_variable: &str) -> [String; 4] {
 #[track_caller]
 fn assert_four_intact_ranks(capture: &Path) {
     assert_eq!(query(capture, KERNELS_BY_RANK), ["0|50", "1|50", "2|50", "3|50"]);
-    assert_eq!(report_json(capture)["complete"], true);
+    let report = report_json(capture);
+    assert_eq!(report["complete"], true);
+    let mut findings = report["findings"].as_array().unwrap().iter();
+    let finding = findings.find(|finding| finding["rule"] == "straggler").expect("a straggler");
+    assert!(finding["evidence"].as_str().unwrap().starts_with("Rank 2 "), "{finding}");
     let rows = ranks_csv(capture, &[]).csv();
     assert_eq!((column(&rows, "rank").len(), stragglers(&rows)), (4, vec![2]));
     let runs = std::fs::read_to_string(capture.with_file_name("runs")).unwrap();
