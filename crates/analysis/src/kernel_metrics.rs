@@ -9,6 +9,7 @@ use metrics::{Catalog, Evaluation, Groups, Normalization, Profile, Role, Value, 
 use crate::Table;
 use crate::panels::{Choice, Style, panel_table};
 use crate::roofline::Roofline;
+use crate::units::counted;
 
 const FIRST_PANEL: &str = "common";
 
@@ -86,11 +87,17 @@ impl KernelMetrics {
         let style = Style { descriptions: true, formulas: true, ..Style::default() };
         let panels = |group| {
             let mut panels = BTreeMap::<_, (String, Vec<Table>)>::new();
-            for values in evaluation.tables(group).filter(has_any) {
+            for (values, left_out) in evaluation.tables(group).filter_map(available_rows) {
                 let panel = values.panel;
                 let entry = panels.entry((panel.alias != FIRST_PANEL, panel.id));
                 let (_, tables) = entry.or_insert_with(|| (panel.title.clone(), Vec::new()));
-                tables.push(panel_table(&values, style));
+                let mut table = panel_table(&values, style);
+                let note = format!(
+                    "Unavailable: {}. `warpwave metrics` says why.",
+                    counted(left_out, "more metric")
+                );
+                table.notes.extend((left_out > 0).then_some(note));
+                tables.push(table);
             }
             panels.into_values().collect()
         };
@@ -127,9 +134,11 @@ impl KernelMetrics {
     }
 }
 
-/// Tables of channels are left to `warpwave metrics`, as they have hundreds of rows.
-fn has_any(values: &Values) -> bool {
-    let main = values.table.position(Role::Main).unwrap_or(0);
-    let mut cells = values.rows.iter().filter_map(|row| row.cells.get(main));
-    values.table.channels.is_none() && cells.any(|cell| cell.get().is_some())
+/// With the number of the others. Tables of channels have hundreds of rows, and are left out.
+fn available_rows(mut values: Values) -> Option<(Values, u64)> {
+    let (table, main) = (values.table, values.table.position(Role::Main).unwrap_or(0));
+    let defined = values.rows.iter().filter(|row| table.defines(row.metric)).count();
+    values.rows.retain(|row| row.cells.get(main).and_then(Value::get).is_some());
+    let left_out = defined.saturating_sub(values.rows.len()) as u64;
+    (table.channels.is_none() && !values.rows.is_empty()).then_some((values, left_out))
 }

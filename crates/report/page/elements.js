@@ -44,8 +44,11 @@ const titledCard = (title, ...children) => card(element("h3", {}, title), ...chi
 /** An entry of a legend. @type {(color: string, text: string) => HTMLElement} */
 const swatch = (color, text) => element("span", {}, element("i", { style: `background: var(--${color})` }), text);
 
+/** What stands between backticks is code. @param {string} text */
+const prose = (text) => text.split("`").map((part, position) => (position % 2 ? element("code", {}, part) : part));
+
 /** @param {string} text */
-const aside = (text) => element("p", { class: "muted" }, text);
+const aside = (text) => element("p", { class: "muted" }, ...prose(text));
 
 /** @param {string} selector */
 const existing = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));

@@ -2,7 +2,7 @@
 
 /** @type {(title: string, overview: Overview) => Child[]} */
 function overviewView(title, { headline, caveats, isComplete, path }) {
-  const caveat = (/** @type {string} */ text) => element("p", { class: isComplete ? "caveat" : "caveat lost" }, text);
+  const caveat = (/** @type {string} */ text) => element("p", { class: isComplete ? "caveat" : "caveat lost" }, ...prose(text));
   return [aside(title), element("h1", {}, headline), ...pathView(path), ...caveats.map(caveat)];
 }
 
@@ -33,7 +33,7 @@ function findingsView({ findings, questions }, showPeriod) {
 /** @type {(finding: Finding, showPeriod: (period: Period) => void) => HTMLElement} */
 function findingCard({ rule, saving, share, evidence, where, next, kernel, period }, showPeriod) {
   const labelled = (/** @type {string} */ label, /** @type {string} */ text) =>
-    text && element("p", { class: "muted" }, element("b", {}, `${label} `), text);
+    text && element("p", { class: "muted" }, element("b", {}, `${label} `), ...prose(text));
   const showKernel = () => {
     selection.set(kernel);
     existing("#kernel").scrollIntoView();
@@ -42,7 +42,7 @@ function findingCard({ rule, saving, share, evidence, where, next, kernel, perio
     "article",
     { class: "card finding", "data-kernel": kernel },
     element("div", {}, element("div", { class: "saving" }, saving), aside(`could be saved, ${share}`)),
-    element("div", {}, element("h3", {}, rule), element("p", {}, evidence), labelled("Where", where), labelled("Next", next)),
+    element("div", {}, element("h3", {}, rule), element("p", {}, ...prose(evidence)), labelled("Where", where), labelled("Next", next)),
     element(
       "div",
       { class: "actions" },

@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{json_rows, paragraph, printable, terminal_table};
 
-/// How many of the operators around a finding people are shown.
-const OPERATOR_DEPTH: usize = 3;
+const OPERATOR_WIDTH: usize = 60;
 
 /// How much of a summary the terminal shows.
 #[derive(Clone, Copy, Debug)]
@@ -139,11 +138,14 @@ pub(crate) fn whereabouts(summary: &Summary, finding: &Finding) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
+/// As many as fit on a line, and at least one.
 fn innermost_operators(path: &str) -> String {
-    match path.rmatch_indices('/').nth(OPERATOR_DEPTH - 1) {
-        Some((start, _)) => format!("..{}", &path[start..]),
-        None => path.to_owned(),
+    if path.len() <= OPERATOR_WIDTH {
+        return path.to_owned();
     }
+    let mut starts = path.match_indices('/').map(|(start, _)| start);
+    let start = starts.find(|start| path.len() - start <= OPERATOR_WIDTH).or(path.rfind('/'));
+    start.map_or(path.to_owned(), |start| format!("..{}", &path[start..]))
 }
 
 fn top_rows(table: &Table, layout: Layout) -> String {

@@ -2,7 +2,7 @@ use capture::{Memory, Window};
 use serde_json::Value;
 
 use crate::program::{MS, Program, US, save};
-use crate::support::report_json;
+use crate::support::{Run, report_json, warpwave};
 
 fn findings(program: &Program) -> Vec<Value> {
     report_json(program.save().path())["findings"].as_array().unwrap().clone()
@@ -141,4 +141,18 @@ fn a_slow_rank_is_the_straggler() {
     );
     assert_eq!(finding["saving_ns"], 20 * 200 * US);
     assert_eq!(report["ranks"][2]["straggler"], true);
+}
+
+#[test]
+fn start_up_is_one_finding_that_says_how_to_leave_it_out() {
+    let mut program = Program::new();
+    program.launch("fill", MS).call("cuModuleLoad", 900 * MS).launch("fill", MS).host_work(80 * MS);
+    (0..50).fold(&mut program, |p, _| p.launch("tiny", 4 * US).host_work(20 * US));
+    let (capture, all) = (program.save(), findings(&program));
+    assert_eq!((all.len(), all[0]["evidence"].to_string().contains("in cuModuleLoad")), (1, true));
+
+    let flags = all[0]["next_step"].as_str().unwrap().split_once("with ").unwrap().1.split(' ');
+    let mut report = warpwave();
+    report.arg("report").arg(capture.path()).args(flags).args(["--format", "json"]);
+    assert_eq!(report.run().succeeds().json()["findings"][0]["rule"], "launch-bound");
 }
