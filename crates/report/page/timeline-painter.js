@@ -22,6 +22,8 @@ class TimelinePainter {
     this.names = names;
     this.colors = names.map(({ kind, kernel, label }) => (kind === "kernel" ? kernelColor(kernel ?? 0) : COLORS[kind === "path" ? label : kind]));
     this.chosen = -1;
+    /** @type {string[] | null} */
+    this.theme = null;
     this.start = 0;
     this.end = 1;
   }
@@ -30,18 +32,22 @@ class TimelinePainter {
     return (this.end - this.start) / Math.max(1, this.canvas.clientWidth - GUTTER);
   }
 
-  /** A canvas does not resolve CSS variables. @param {string} name */
-  themeColor(name) {
-    this.canvas.style.color = `var(--${name})`;
-    return getComputedStyle(this.canvas).color;
+  /** A canvas does not resolve CSS variables. */
+  readTheme() {
+    return ["text", "muted", "line", "card", "kernels"].map((name) => {
+      this.canvas.style.color = `var(--${name})`;
+      return getComputedStyle(this.canvas).color;
+    });
   }
 
   /** @param {Strip[]} strips @param {number} scroll */
   paint(strips, scroll) {
     const { canvas, pen } = this;
     const [width, height, scale] = [canvas.clientWidth, canvas.clientHeight, this.nsPerPixel];
-    const [text, muted, line, card, accent] = ["text", "muted", "line", "card", "kernels"].map((name) => this.themeColor(name));
-    [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
+    const [text, muted, line, card, accent] = (this.theme ??= this.readTheme());
+    const size = [width, height].map((side) => Math.round(side * devicePixelRatio));
+    if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
+    pen.reset();
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.textBaseline = "middle";
     pen.font = "11px Inter, system-ui, sans-serif";

@@ -66,7 +66,10 @@ class Timeline {
   listen() {
     const { canvas } = this;
     new ResizeObserver(() => this.repaint()).observe(canvas);
-    addEventListener("theme", () => this.repaint());
+    addEventListener("theme", () => {
+      this.painter.theme = null;
+      this.repaint();
+    });
     selection.watch(() => {
       this.painter.chosen = selection.kernel === null ? -1 : this.names.findIndex((name) => name.kernel === selection.kernel);
       for (const { bars } of this.strips) bars?.choose(this.painter.chosen);
