@@ -11,6 +11,9 @@ use vendor::torch::Tensor;
 use super::CACHE_LIMIT;
 use super::code::Line;
 
+/// How many shapes of a call are kept. An optimiser passes every parameter of a model.
+pub const MOST_TENSORS: usize = 12;
+
 pub struct Context {
     parent: Option<Arc<Context>>,
     kind: OperatorKind,
@@ -32,11 +35,17 @@ pub struct Details {
 
 impl Details {
     pub fn of(tensors: &[Tensor]) -> Self {
-        let shapes: Vec<_> = tensors.iter().map(|tensor| tensor.sizes).collect();
+        let (tensors, rest) = tensors.split_at(tensors.len().min(MOST_TENSORS));
+        let shapes = tensors.iter().map(|tensor| format!("{:?}", tensor.sizes));
+        let shapes: Vec<_> = shapes.chain(rest.first().map(|_| "...".to_owned())).collect();
         let types =
             tensors.iter().map(|tensor| tensor.element_type().map_or("other", |(name, _)| name));
         Self {
-            shapes: if shapes.is_empty() { String::new() } else { format!("{shapes:?}") },
+            shapes: if shapes.is_empty() {
+                String::new()
+            } else {
+                format!("[{}]", shapes.join(", "))
+            },
             types: types.collect::<Vec<_>>().join(", "),
             ..Self::default()
         }

@@ -30,9 +30,12 @@ impl GeneratedFile {
         own.find_map(|line| line.split_once(OPERATORS_MARK))?.1.strip_suffix(']')
     }
 
-    /// What `kernel` reads and writes. Each load or store of an argument moves at most `elements`,
-    /// the size of the kernel's index space, and all loads or all stores at most the whole tensor.
-    pub fn bytes(&self, kernel: &str, tensors: &[Tensor], elements: u64) -> Option<u64> {
+    /// What the kernel launched on `line` reads and writes. Each load or store of an argument moves
+    /// at most `elements`, the size of the kernel's index space, and all loads or all stores at most
+    /// the whole tensor.
+    pub fn bytes(&self, line: u32, tensors: &[Tensor], elements: u64) -> Option<u64> {
+        let launch = self.text.lines().nth((line as usize).checked_sub(1)?)?;
+        let (kernel, _) = launch.trim().split_once(".run(")?;
         let (_, definition) = self.text.split_once(&format!("def {kernel}("))?;
         let (parameters, body) = definition.split(SOURCE_END).next()?.split_once("):")?;
         let moved = |(parameter, tensor): (&str, &Tensor)| {

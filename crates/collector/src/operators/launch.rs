@@ -50,7 +50,7 @@ impl Thread {
             line: self.line(walk),
             parent: self.stack.context(),
             kind: OperatorKind::Triton,
-            name: if kernel.is_empty() { b"triton" } else { kernel },
+            name: kernel,
             tensors: &tensors,
             variant: variant.as_ref().map_or(&[], |variant| variant),
         };
@@ -60,8 +60,7 @@ impl Thread {
                 self.generated.load(&call);
                 details.fused =
                     self.generated.source_operators(call.number).unwrap_or_default().into();
-                details.bytes =
-                    self.generated.bytes(&String::from_utf8_lossy(kernel), tensors, elements);
+                details.bytes = self.generated.bytes(call.number, tensors, elements);
             }
             details
         })

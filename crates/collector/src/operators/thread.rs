@@ -7,7 +7,7 @@ use vendor::python::{Frame, Object};
 use vendor::torch::{Call, Scope};
 
 use super::code::{Functions, Line, Role};
-use super::context::{Context, Contexts, Key};
+use super::context::{Context, Contexts, Key, MOST_TENSORS};
 use super::forward;
 use super::inductor::GeneratedFile;
 use super::module_names::ModuleNames;
@@ -45,7 +45,7 @@ impl Thread {
         let record = call.address();
         let owner = Owner::Operator { record, frame: frame.map_or(0, Frame::address) };
         // SAFETY: this is the start of the call.
-        let tensors: Vec<_> = unsafe { call.tensors() }.collect();
+        let tensors: Vec<_> = unsafe { call.tensors() }.take(MOST_TENSORS + 1).collect();
         let key =
             Key { parent: self.stack.context(), name, line, tensors: &tensors, ..Key::default() };
         match scope {

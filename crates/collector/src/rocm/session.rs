@@ -1,5 +1,6 @@
 //! One process's recording on AMD, and the handlers through which the SDK reaches it.
 
+use std::cell::Cell;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicPtr, Ordering};
 use std::sync::{Mutex, Once};
@@ -17,8 +18,8 @@ use super::records::Translator;
 use super::tool::Tool;
 use super::{TOOL, devices, explain, lookup};
 use crate::guard::{guarded, lock};
-use crate::markers;
 use crate::recorder::{Backend, Recorder, thread_id};
+use crate::{markers, operators};
 
 /// The SDK learns that a kernel has ended a moment after the program does.
 const LAST_KERNEL_POLL: Duration = Duration::from_millis(1);
@@ -92,6 +93,7 @@ impl Session {
     fn note_gpu_use(&self) {
         if !self.uses_gpu.swap(true, Ordering::Relaxed) {
             self.describe();
+            operators::start(self.recorder);
             self.recorder.gate.while_steady(|collecting| self.set_collecting(collecting));
             if self.tool.counting.is_some() {
                 let message = "While counters are on, ROCm runs one kernel at a time on each GPU, \
@@ -190,10 +192,15 @@ pub fn on_event(event: Event) {
     guarded(|| Session::get().map(|session| session.follow(event)));
 }
 
-pub fn on_work(is_kernel: bool, _correlation: u64) -> u64 {
+pub fn on_work(is_kernel: bool, correlation: u64) -> u64 {
+    // The kernels of a graph share the call that launched it.
+    thread_local!(static ATTRIBUTED: Cell<u64> = const { Cell::new(0) });
     guarded(|| {
         let Some(session) = Session::get() else { return 0 };
         session.awaited.fetch_add(is_kernel.into(), Ordering::Relaxed);
+        if is_kernel && ATTRIBUTED.replace(correlation) != correlation {
+            operators::attribute_launch(correlation, b"");
+        }
         hip_calls::next_tag().pack()
     })
 }

@@ -84,6 +84,7 @@ fn pytorch_kernels_get_module_operator_shapes_and_line() {
         format!("head|{head}/MmBackward0/aten::mm|[[16, 4], [4, 2]]|3"),
         format!("head|{head}/MmBackward0/aten::mm|[[4, 2], [2, 16]]|3"),
         format!("head|{head}|[[4, 16], [16, 2]]|3"),
+        "list|aten::linalg_multi_dot/aten::mm|[[4, 8], [8, 4]]|1".to_owned(),
         format!("up|{up}/AddmmBackward0/aten::mm|[[16, 4], [4, 8]]|3"),
         format!("up|{up}|[[16], [4, 8], [8, 16]]|3"),
     ];
@@ -94,6 +95,8 @@ fn pytorch_kernels_get_module_operator_shapes_and_line() {
     for row in ["step|Net|3|15", "up|Net/blocks.0:Block/up:Linear|3|6", "captured|aten::mm|40|40"] {
         assert!(calls.contains(&row.to_owned()), "no {row} in {calls:#?}");
     }
+    let of_list = "select shapes from operators where name = 'aten::linalg_multi_dot'";
+    assert_eq!(query(recorded.capture(), of_list), ["[[4, 8], [8, 4]]"]);
     assert_eq!(query(recorded.capture(), "select count(*) from processes"), ["1"]);
 }
 

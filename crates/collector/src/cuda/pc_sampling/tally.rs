@@ -23,11 +23,18 @@ struct Key {
     reason: &'static str,
 }
 
+struct Cubin {
+    /// From 1 in the order of loading, as AMD numbers its code objects.
+    id: u64,
+    /// `None` once saved.
+    bytes: Option<Vec<u8>>,
+}
+
 pub struct Tally {
     recorder: &'static Recorder,
     method: SamplingMethod,
-    /// By checksum; `None` once saved.
-    cubins: FxHashMap<u64, Option<Vec<u8>>>,
+    /// By checksum.
+    cubins: FxHashMap<u64, Cubin>,
     function_ids: FxHashMap<Box<[u8]>, usize>,
     /// By cubin, function and offset.
     instruction_ids: FxHashMap<(u64, usize, u64), u32>,
@@ -51,7 +58,12 @@ impl Tally {
     }
 
     pub fn add_cubin(&mut self, checksum: u64, cubin: &[u8]) {
-        self.cubins.entry(checksum).or_insert_with(|| Some(cubin.to_vec()));
+        self.cubin(checksum, Some(cubin));
+    }
+
+    fn cubin(&mut self, checksum: u64, bytes: Option<&[u8]>) -> &mut Cubin {
+        let id = self.cubins.len() as u64 + 1;
+        self.cubins.entry(checksum).or_insert_with(|| Cubin { id, bytes: bytes.map(Vec::from) })
     }
 
     pub fn add(&mut self, device: Option<u32>, samples: Samples) {
@@ -74,18 +86,20 @@ impl Tally {
             Entry::Occupied(known) => return *known.get(),
             Entry::Vacant(place) => place.insert(next_id),
         };
-        self.save_cubin(checksum);
+        let cubin = self.cubin(checksum, None);
+        let id = cubin.id;
+        if let Some(bytes) = cubin.bytes.take() {
+            self.save_cubin(id, &bytes);
+        }
         self.recorder.write(|batch| {
-            let (code_object_id, offset, function) =
-                (Some(checksum), Some(offset), batch.text(function));
+            let (code_object_id, offset, function) = (Some(id), Some(offset), batch.text(function));
             batch.push(&Instruction { code_object_id, offset, function, ..Instruction::default() });
         });
         next_id
     }
 
-    fn save_cubin(&mut self, id: u64) {
-        let Some(cubin) = self.cubins.get_mut(&id).and_then(Option::take) else { return };
-        let name = format!("{id:08x}.cubin");
+    fn save_cubin(&self, id: u64, cubin: &[u8]) {
+        let name = format!("{id}.cubin");
         match std::fs::write(self.recorder.folder.join(&name), cubin) {
             Ok(()) => self.recorder.write(|batch| {
                 let file = batch.text(name);

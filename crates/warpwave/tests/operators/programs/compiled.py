@@ -26,9 +26,9 @@ def triton_poi_fused_mul_silu_0(in_out_ptr0, in_ptr0, xnumel, XBLOCK : tl.conste
     tl.store(in_out_ptr0 + (x0), tmp0 * tl.sigmoid(tmp0) * tmp1, None)
 '''
 
-def call(kernel, gate, up):
+def call(triton_poi_fused_mul_silu_0, gate, up):
     # Topologically Sorted Source Nodes: [silu, mul], Original ATen: [aten.silu, aten.mul]
-    kernel.run(gate, up, 32, stream=0)
+    triton_poi_fused_mul_silu_0.run(gate, up, 32, stream=0)
 """
 
 

@@ -34,6 +34,8 @@ for _ in range(3):
 with torch.profiler.record_function("scoring"):
     torch.mm(x, x.T)  # annotated
 
+torch.linalg.multi_dot([x, x.T])  # list
+
 double.begin_capture()
 torch.mm(x.T, x)  # captured
 double.end_capture()
