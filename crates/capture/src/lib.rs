@@ -14,6 +14,7 @@
 //! assert_eq!(process.kernel_name(&kernel), "gemm");
 //! ```
 
+mod attributions;
 mod error;
 pub mod frame;
 mod from_journal;
@@ -25,6 +26,7 @@ pub mod storage;
 mod strings;
 mod time_range;
 
+pub use attributions::Attributions;
 pub use error::Error;
 pub use from_journal::read_journal;
 pub use journal::demangle;

@@ -2,6 +2,7 @@
 
 mod analysis_database;
 mod annotated_source;
+mod call_tree;
 mod data;
 mod html;
 mod memory_chart;
@@ -14,6 +15,7 @@ mod terminal;
 
 pub use analysis_database::AnalysisDatabase;
 pub use annotated_source::{annotated_assembly, annotated_source};
+pub use call_tree::call_tree;
 pub use data::{RowWriter, json_rows};
 pub use html::{Comparison, Page};
 pub use memory_chart::memory_chart;

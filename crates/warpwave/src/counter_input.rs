@@ -10,6 +10,7 @@ use metrics::{Catalog, DerivedCounters};
 use crate::failure::UsageError;
 use crate::input::{Input, Window};
 use crate::progress::Bar;
+use crate::verbs::operators;
 
 #[derive(clap::Args)]
 pub struct CounterInput {
@@ -24,6 +25,9 @@ pub struct CounterInput {
     /// Only dispatches on these GPUs
     #[arg(long = "gpu", value_name = "ID", num_args = 1.., value_delimiter = ',')]
     gpus: Vec<u32>,
+    /// Only the dispatches of the operators whose whole path matches, as '*attention*'
+    #[arg(long = "operator", value_name = "GLOB", num_args = 1..)]
+    operators: Vec<String>,
     /// Correct or supply facts about the GPU, as gpu_arch=gfx942,max_mclk=1300
     #[arg(long = "set", value_name = "FACT=VALUE", value_delimiter = ',', value_parser = fact)]
     facts: Vec<(String, String)>,
@@ -50,7 +54,16 @@ impl CounterInput {
 
     pub fn choose<'a>(&self, counted: &'a Counted) -> anyhow::Result<Choice<'a>> {
         let (gpus, dispatches) = (self.gpus.clone(), self.dispatches.clone());
-        choose(counted, &Filters { gpus, dispatches, kernels: self.kernels.clone() })
+        let mut choice =
+            choose(counted, &Filters { gpus, dispatches, kernels: self.kernels.clone() })?;
+        if !self.operators.is_empty() {
+            operators::check_present(&counted.capture, &self.input.path)?;
+            choice.retain_operators(counted, &operators::filter(&self.operators, None)?);
+            if choice.chosen_kernels().next().is_none() {
+                bail!(UsageError(operators::NO_MATCH.into()));
+            }
+        }
+        Ok(choice)
     }
 }
 

@@ -36,10 +36,7 @@ impl HtmlReport {
 impl PageFile {
     /// Annotated source needs the instructions of PC samples decoded.
     pub fn prepare(&self, capture: &mut Capture) {
-        let notes = capture.processes.iter_mut().flat_map(hotspots::decode_instructions);
-        for note in notes.collect::<std::collections::BTreeSet<_>>() {
-            eprintln!("warpwave: {}", report::printable(&note));
-        }
+        crate::output::print_notes(&hotspots::decode_instructions(&mut capture.processes));
     }
 
     pub fn write(

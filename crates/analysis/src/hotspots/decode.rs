@@ -45,20 +45,23 @@ const WHEEL_FOLDERS: [&str; 2] = ["nvidia/cu13/bin", "triton/backends/nvidia/bin
 
 /// Decodes what is not yet decoded and has a saved code object. Returns, in sentences for the user,
 /// why any of that could not be done.
-pub fn decode_instructions(process: &mut Process) -> Vec<String> {
+pub fn decode_instructions(processes: &mut [Process]) -> Vec<String> {
+    let problems: BTreeSet<_> = processes.iter_mut().flat_map(decode).collect();
+    problems.into_iter().collect()
+}
+
+fn decode(process: &mut Process) -> Vec<String> {
     let work: Vec<_> = undecoded(process).into_iter().collect();
     let outcomes: Vec<_> =
         work.par_iter().map(|(path, ids)| disassemble(process, path, ids)).collect();
-    let mut problems = BTreeSet::new();
+    let mut problems = Vec::new();
     for ((_, ids), outcome) in work.iter().zip(outcomes) {
         match outcome {
             Ok(disassembly) => disassembly.apply(process, ids),
-            Err(problem) => {
-                _ = problems.insert(format!("Some instructions are not decoded: {problem}"))
-            }
+            Err(problem) => problems.push(format!("Some instructions are not decoded: {problem}")),
         }
     }
-    problems.into_iter().collect()
+    problems
 }
 
 /// The ids of the instructions that lack their text, by the file that holds them.
@@ -139,11 +142,9 @@ fn disassemble(process: &Process, path: &Path, ids: &[usize]) -> Result<Disassem
 impl Disassembler {
     fn run(&self, options: &[&str], file: &Path) -> Result<String, String> {
         let Self { program, how_to_get, .. } = self;
-        let path = self.find().ok_or_else(|| {
-            format!(
-                "{program} is not on the PATH. {how_to_get} Then run `warpwave hotspots` again."
-            )
-        })?;
+        let path = self
+            .find()
+            .ok_or_else(|| format!("{program} is not on the PATH. {how_to_get} Then try again."))?;
         let file = std::path::absolute(file).map_err(|error| format!("{error}."))?;
         let output = Command::new(&path).args(options).arg(file).stdin(Stdio::null()).output();
         let output = output.map_err(|error| format!("cannot run {}: {error}.", path.display()))?;

@@ -2,6 +2,7 @@
 
 mod decode;
 mod listing;
+pub mod sampling_block;
 mod source;
 mod tables;
 mod tally;

@@ -1,6 +1,7 @@
 //! The views of a profile's hot spots. Each is sorted by samples, most first.
 
 use std::cmp::Reverse;
+use std::fmt::Display;
 
 use super::{HotKernel, HotLine, SourceFiles, Tally};
 use crate::operators::Location;
@@ -24,7 +25,7 @@ pub fn by_kernel(kernels: &[HotKernel]) -> Table {
         let (samples, issued) = (tally.samples(), tally.issued(true));
         let issued_share = issued.map(|issued| share(issued, samples));
         let mut cells = row![Cell::known(name), samples, share(samples, whole), issued_share];
-        cells.extend(row![stall_shares(tally), tally.top_stall(), issued, stall_counts(tally)]);
+        cells.extend(row![stall_shares(tally), tally.top_stall(), issued, counts(&tally.stalls())]);
         table.push(cells);
     }
     table.titled("Samples by kernel")
@@ -81,7 +82,7 @@ pub fn by_instruction(kernels: &[HotKernel]) -> Table {
         let offset = site.offset.map(|offset| format!("{offset:#x}"));
         let mut cells = place(kernel, line);
         cells.extend(row![tally.samples(), tally.top_stall(), offset, Cell::known(site.text)]);
-        cells.extend(row![tally.issued(true), stall_counts(tally)]);
+        cells.extend(row![tally.issued(true), counts(&tally.stalls())]);
         table.push(cells);
     }
     table.titled("Samples by instruction")
@@ -137,7 +138,7 @@ fn stall_shares(tally: &Tally) -> Cell {
 }
 
 /// As `long_scoreboard=920 wait=51`.
-fn stall_counts(tally: &Tally) -> Cell {
-    let stalls = tally.stalls().into_iter().map(|(reason, samples)| format!("{reason}={samples}"));
-    Cell::known(&stalls.collect::<Vec<_>>().join(" "))
+pub(super) fn counts(reasons: &[(impl Display, u64)]) -> Cell {
+    let counts = reasons.iter().map(|(reason, samples)| format!("{reason}={samples}"));
+    Cell::known(&counts.collect::<Vec<_>>().join(" "))
 }

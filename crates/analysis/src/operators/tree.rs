@@ -6,7 +6,6 @@ use capture::{Capture, Kernel, Operator, Process};
 use rayon::slice::ParallelSliceMut;
 use rustc_hash::FxHashMap;
 
-use super::attributions::parent_id;
 use super::calls::CallCounter;
 use super::{Attributions, Location, OperatorFilter};
 
@@ -171,7 +170,7 @@ impl<'a> Builder<'a> {
         let nodes = &mut self.tree.nodes;
         let mut node_ids: Vec<usize> = Vec::new();
         for ((operator, &calls), id) in process.tables.operators.iter().zip(calls).zip(0..) {
-            let parent = parent_id(process, id).map(|parent| node_ids[parent as usize]);
+            let parent = process.operator_parent(id).map(|parent| node_ids[parent as usize]);
             let inherited = parent.map(|parent| nodes[parent].location);
             let location = Location::stated_by(process, operator).or(inherited).unwrap_or_default();
             let name = &process.strings[operator.name];

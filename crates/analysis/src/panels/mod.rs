@@ -13,6 +13,7 @@
 //! # Ok::<(), metrics::Error>(())
 //! ```
 
+mod by_operator;
 mod cells;
 mod chart;
 mod choice;

@@ -3,6 +3,7 @@
 mod calls;
 mod open_rows;
 mod streams;
+mod triton_names;
 
 use std::path::Path;
 
@@ -30,6 +31,7 @@ pub fn read_journal(folder: &Path, span: Span, progress: &dyn Progress) -> Resul
     process.drop_dangling_rows();
     open_rows::close(&mut process);
     name_launches(&mut process);
+    triton_names::fill_in(&mut process);
     streams::renumber(&mut process.tables);
     calls::join(&mut process);
     if process.tables.kernels.iter().all(|kernel| kernel.dispatch_id == 0) {

@@ -102,15 +102,22 @@ fn number_code_objects(tables: &mut Tables) {
     }
 }
 
+/// The kernels of a graph share a correlation id, so there the sampled function decides.
 fn place_samples(tables: &mut Tables) {
-    if tables.pc_samples.iter().any(|sample| sample.dispatch_id.is_none()) {
-        let kernels = tables.kernels.iter().filter(|kernel| kernel.correlation_id != 0);
-        let dispatches: FxHashMap<u64, u32> =
-            kernels.map(|kernel| (kernel.correlation_id, kernel.dispatch_id)).collect();
-        for sample in &mut tables.pc_samples {
-            sample.dispatch_id =
-                sample.dispatch_id.or(dispatches.get(&sample.correlation_id).copied());
-        }
+    if tables.pc_samples.iter().all(|sample| sample.dispatch_id.is_some()) {
+        return;
+    }
+    let mut dispatches = FxHashMap::default();
+    for kernel in tables.kernels.iter().filter(|kernel| kernel.correlation_id != 0) {
+        let launch = &tables.launches[kernel.launch_id as usize];
+        let key = (kernel.correlation_id, launch.graph_id.map(|_| launch.symbol));
+        // Two nodes of one kernel cannot be told apart.
+        dispatches.entry(key).and_modify(|id| *id = None).or_insert(Some(kernel.dispatch_id));
+    }
+    for sample in &mut tables.pc_samples {
+        let function = sample.instruction_id.map(|id| tables.instructions[id as usize].function);
+        let find = |symbol| *dispatches.get(&(sample.correlation_id, symbol))?;
+        sample.dispatch_id = sample.dispatch_id.or_else(|| find(None)).or_else(|| find(function));
     }
 }
 

@@ -65,7 +65,7 @@ impl Files {
         self.by_plain_name.get(plain_name).map(PathBuf::as_path)
     }
 
-    fn named(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<&Path> {
+    pub fn named(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<&Path> {
         let wanted = self.by_plain_name.iter().filter(|file| is_wanted(file.0));
         wanted.map(|file| file.1.as_path()).collect()
     }

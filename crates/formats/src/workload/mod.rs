@@ -9,10 +9,12 @@ mod config;
 mod counter_file;
 mod files;
 mod machine;
+mod operator_trace;
 mod passes;
 mod values;
 mod write;
 mod write_machine;
+mod write_operators;
 
 use std::path::{Path, PathBuf};
 
@@ -80,6 +82,9 @@ pub fn read(folder: &Path, progress: &dyn Progress) -> Result<Workload> {
     }
     machine.describe_gpus(&frame, &mut process);
     frame.write_kernels(&mut process);
+    if let Err(error) = operator_trace::read(&files, &mut process) {
+        process.add_loss("unreadable-file", Severity::Lost, None, &error.to_string());
+    }
     Ok(Workload { frame, process, config, samples })
 }
 

@@ -10,7 +10,8 @@ use capture::{Capture, CounterValue, Kernel, NoProgress, Process, Text};
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 
-use super::write_machine;
+use super::operator_trace::{DISPATCHES, MARKERS, PREFIX};
+use super::{write_machine, write_operators};
 use crate::rocprofv3::prepare;
 use crate::{At, Existing, Export, OutputFolder, Result};
 
@@ -44,6 +45,12 @@ pub fn write(
         processes.sort_by_key(|process| (process.info.rank, process.info.start_ns));
         let path = staged.join(format!("results_pmc_perf_{number}.csv"));
         write_run(&processes, number, &path).at(folder)?;
+        if processes.iter().any(|process| !process.tables.attributions.is_empty()) {
+            let file = |ending| staged.join(format!("{PREFIX}pmc_perf_{number}{ending}"));
+            let named = processes.iter().map(|&process| (process, guid(process, number)));
+            write_operators::write_markers(named, &file(MARKERS)).at(folder)?;
+            fs::copy(&path, file(DISPATCHES)).at(folder)?;
+        }
     }
 
     let sampled = capture.processes.iter().filter(|process| !process.tables.pc_samples.is_empty());
@@ -93,7 +100,7 @@ fn write_run(processes: &[&Process], run: usize, path: &Path) -> io::Result<()> 
     output.write_record(COLUMNS)?;
     let (mut dispatch, mut kernel_ids) = (0, FxHashMap::default());
     for process in processes {
-        let guid = format!("{}-{}-{run}", process.info.host, process.info.pid);
+        let guid = guid(process, run);
         let kernels: FxHashMap<u32, &Kernel> =
             process.tables.kernels.iter().map(|kernel| (kernel.dispatch_id, kernel)).collect();
         let values = measured_in_order(process);
@@ -120,6 +127,10 @@ fn write_run(processes: &[&Process], run: usize, path: &Path) -> io::Result<()> 
     output.flush()
 }
 
+fn guid(process: &Process, run: usize) -> String {
+    format!("{}-{}-{run}", process.info.host, process.info.pid)
+}
+
 /// The instances of a counter come from the outermost dimension in, which is the order of its channels.
 fn measured_in_order(process: &Process) -> Vec<&CounterValue> {
     let mut values: Vec<_> =
@@ -144,7 +155,8 @@ fn dispatch_cells(process: &Process, kernel: &Kernel, guid: &str, ids: [usize; 2
     [
         launch.device.to_string(),
         guid.to_owned(),
-        kernel.correlation_id.to_string(),
+        // It only leads to the marker, and each kernel of a graph has its own.
+        kernel.dispatch_id.to_string(),
         ids[0].to_string(),
         launch
             .grid_threads()

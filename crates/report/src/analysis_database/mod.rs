@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use analysis::hotspots::sampling_block::SampledInstruction;
 use analysis::panels::{Choice, Counted, KernelRows, TimeUnit};
 use analysis::{Cell, Column, Kind};
 use metrics::{Catalog, Evaluation, MetricId, Normalization, ROOF_PROPERTY, Role, Value, Values};
@@ -53,6 +54,7 @@ impl AnalysisDatabase {
         counted: &Counted,
         catalog: &Catalog,
         choice: &Choice,
+        sampled: &[SampledInstruction],
     ) -> Result<()> {
         let workload = self.describe_workload(path, counted)?;
         let kernels = choice.chosen_kernels().map(|(_, kernel)| kernel.rows.clone());
@@ -66,6 +68,9 @@ impl AnalysisDatabase {
         for ((_, kernel), group) in choice.chosen_kernels().zip(1..) {
             let uuid = self.add_kernel(workload, kernel, choice)?;
             self.add_values(("kernel", uuid), evaluation.tables(group), &definitions)?;
+            for instruction in sampled.iter().filter(|one| one.kernel == kernel.name) {
+                self.add_samples(uuid, instruction)?;
+            }
         }
         Ok(())
     }
@@ -98,6 +103,23 @@ impl AnalysisDatabase {
             self.insert("dispatch", "?, ?, ?, ?, ?", row)?;
         }
         Ok(uuid)
+    }
+
+    fn add_samples(&self, kernel: i64, one: &SampledInstruction) -> Result<i64> {
+        let reasons = one.issued.map(|_| Json::from_iter(one.reasons.iter().cloned()).to_string());
+        let [source, text] =
+            [&one.source, &one.text].map(|text| Some(text).filter(|text| !text.is_empty()));
+        let row = params![
+            kernel,
+            source,
+            text,
+            one.samples,
+            one.offset,
+            one.issued,
+            one.stalled,
+            reasons
+        ];
+        self.insert("pcsampling", "?, ?, ?, ?, ?, ?, ?, ?", row)
     }
 
     /// Adds the key of each row to `keys`, or `None` if the architecture lacks that metric.

@@ -53,6 +53,8 @@ pub(super) fn gather(
         main.add_loss("no-gpu-work", Severity::Note, None, &diagnosis::why_nothing_was_recorded());
     }
     super::host::describe(&mut capture.processes);
+    // This machine is the likeliest to have a disassembler. If not, the verbs try again, and say so.
+    analysis::hotspots::decode_instructions(&mut capture.processes);
     let storage_error = store(&mut capture, &settings.folder, &bar).err();
     Ok(Recorded { capture, exit: ended.exit, storage_error })
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use analysis::hotspots::decode_instructions;
 use anyhow::{Context, bail, ensure};
 use capture::{Capture, Process, Severity};
 use formats::rocprofv3::{KernelNaming, Style, prepare};
@@ -13,6 +14,7 @@ use formats::{Existing, OutputFolder};
 use super::record::say;
 use crate::agent_numbers::AgentNumbers;
 use crate::input::Inputs;
+use crate::output::print_notes;
 use crate::progress::Bar;
 
 /// From about here on, viewers take long to open a file or run out of memory.
@@ -73,6 +75,7 @@ impl Export {
         self.check_output()?;
         let mut capture = self.inputs.open()?;
         tell_losses(&capture.processes);
+        print_notes(&decode_instructions(&mut capture.processes));
         if self.to == Target::Capture {
             self.write_capture(&capture)?;
         } else {

@@ -51,9 +51,7 @@ impl Hotspots {
         }
         let mut capture = self.input.open()?;
         print_notes(&analysis::summary::caveats(&capture));
-        let mut notes: Vec<_> =
-            capture.processes.iter_mut().flat_map(hotspots::decode_instructions).collect();
-        notes.dedup();
+        let mut notes = hotspots::decode_instructions(&mut capture.processes);
         let kernels = self.select(hotspots::hot_kernels(&capture))?;
         notes.extend(hotspots::gaps(&kernels));
         match self.view {

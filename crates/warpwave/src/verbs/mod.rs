@@ -8,7 +8,7 @@ pub mod export;
 mod hotspots;
 mod list;
 mod metrics;
-mod operators;
+pub mod operators;
 pub mod query;
 mod ranks;
 pub mod record;

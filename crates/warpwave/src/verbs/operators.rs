@@ -1,14 +1,18 @@
 //! `warpwave operators`.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use analysis::operators::{self, OperatorFilter, Tree};
 use analysis::{Column, Kind, Table, row};
-use anyhow::bail;
+use anyhow::ensure;
+use capture::Capture;
 
 use crate::failure::UsageError;
 use crate::input::Input;
 use crate::output::{Format, Output, print_notes, print_text};
+
+pub const NO_MATCH: &str = "no operator matches. A pattern must match the whole path, as '*relu*'.";
 
 #[derive(clap::Args)]
 pub struct Operators {
@@ -57,22 +61,13 @@ impl Operators {
             Backend::Torch => operators::Backend::Torch,
             Backend::Triton => operators::Backend::Triton,
         });
-        let filter = OperatorFilter::new(&self.globs, backend)
-            .map_err(|error| UsageError(error.to_string()))?;
+        let filter = filter(&self.globs, backend)?;
         let capture = self.input.open()?;
         print_notes(&analysis::summary::caveats(&capture));
-        if capture.processes.iter().all(|process| process.tables.attributions.is_empty()) {
-            bail!(
-                "{} has no operators. Record a Python program with `warpwave record --operators`, \
-                 or give a torch.profiler trace with CPU activity or a rocprof-compute operator trace.",
-                self.input.path.display()
-            );
-        }
+        check_present(&capture, &self.input.path)?;
         let tree = Tree::new(&capture, &filter);
         if tree.roots.is_empty() && tree.is_filtered {
-            eprintln!(
-                "warpwave: no operator matches. A pattern must match the whole path, as '*relu*'."
-            );
+            print_notes(&[NO_MATCH.into()]);
         }
         match (self.view, self.output.format) {
             (None, Format::Table) => {
@@ -121,4 +116,21 @@ impl Operators {
         ];
         self.output.print_rows(&columns, stacks.map(|(stack, time)| Ok(row![stack, time])))
     }
+}
+
+pub fn filter(
+    globs: &[String],
+    backend: Option<operators::Backend>,
+) -> Result<OperatorFilter, UsageError> {
+    OperatorFilter::new(globs, backend).map_err(|error| UsageError(error.to_string()))
+}
+
+pub fn check_present(capture: &Capture, input: &Path) -> anyhow::Result<()> {
+    ensure!(
+        capture.processes.iter().any(|process| !process.tables.attributions.is_empty()),
+        "{} has no operators. Record a Python program with `warpwave record --operators`, or give \
+         a torch.profiler trace with CPU activity or a rocprof-compute operator trace.",
+        input.display()
+    );
+    Ok(())
 }

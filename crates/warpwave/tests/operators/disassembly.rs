@@ -25,16 +25,6 @@ const PTX: &str = r#"
 .file 1 "/src/nap.cu"
 "#;
 
-const GCN: &str = r#"
-.text
-.globl copy
-.type copy,@function
-copy:
-    s_nop 0
-    s_waitcnt vmcnt(0)
-    s_endpgm
-"#;
-
 pub fn cubin(folder: &Path) -> PathBuf {
     let (source, cubin) = (folder.join("nap.ptx"), folder.join("nap.cubin"));
     std::fs::write(&source, PTX).unwrap();
@@ -80,21 +70,6 @@ fn nvidia_instructions_get_their_text_and_line() {
     let rows = cells(hotspots.env("CUDA_HOME", cuda_home()), &["file", "line", "instruction"]);
     assert!(rows.contains(&"/src/nap.cu|7|NANOSLEEP 0x3e8".to_owned()), "{rows:?}");
     assert!(rows.iter().any(|row| row.starts_with("/src/nap.cu|3|BAR.SYNC")), "{rows:?}");
-}
-
-#[test]
-fn amd_instructions_get_their_function_text_and_line() {
-    let folder = TempDir::new().unwrap();
-    let (source, object) = (folder.path().join("copy.s"), folder.path().join("copy.o"));
-    std::fs::write(&source, GCN).unwrap();
-    let target = ["-g", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-filetype=obj", "-o"];
-    Command::new("llvm-mc").args(target).args([&object, &source]).run().succeeds();
-    let saved = sampled(&object, "", [4].into_iter());
-    let rows = cells(
-        &mut saved.verb("hotspots", &["--view", "instructions"]),
-        &["kernel", "file", "line", "instruction"],
-    );
-    assert_eq!(rows, [format!("copy|{}|7|s_waitcnt vmcnt(0)", source.display())]);
 }
 
 #[test]

@@ -5,7 +5,10 @@ mod disassembly;
 mod fixture;
 mod globs;
 mod hot_spots;
+mod rocprof_compute;
+mod rocprofv3;
 mod sampling;
 #[path = "../support/mod.rs"]
 mod support;
 mod tree;
+mod workloads;

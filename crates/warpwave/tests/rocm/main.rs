@@ -1,5 +1,6 @@
 //! Collection on AMD: the real collector, loaded by a test double of ROCm.
 
+mod attribution;
 mod endings;
 mod lookup;
 mod machine;

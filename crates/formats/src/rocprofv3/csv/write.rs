@@ -247,6 +247,8 @@ impl<'a, 'b> Writer<'a, 'b> {
 
     fn samples(&mut self) -> io::Result<()> {
         let (view, tables) = (self.view, &self.view.process.tables);
+        // A mask or a count of 0 would be a false statement about a wave.
+        let known = |number: Option<u64>| number.map_or(Cell::Digits(""), Cell::Number);
         for sample in &tables.pc_samples {
             let instruction = sample.instruction_id.map(|id| tables.instructions[id as usize]);
             let instruction: Instruction = instruction.unwrap_or_default();
@@ -254,8 +256,8 @@ impl<'a, 'b> Writer<'a, 'b> {
             let kind = sampling::with_prefix(view.text(sample.instruction_type), TYPE_PREFIX);
             let stall = sampling::with_prefix(view.text(sample.stall_reason), STALL_PREFIX);
             let place = cells![
-                "Sample_Timestamp" => sample.timestamp_ns,
-                "Exec_Mask" => sample.execution_mask,
+                "Sample_Timestamp" => known(sample.timestamp_ns),
+                "Exec_Mask" => known(sample.execution_mask),
                 "Dispatch_Id" => sample.dispatch_id,
                 "Instruction" => view.text(instruction.text),
                 "Instruction_Comment" => &*comment,
@@ -265,7 +267,7 @@ impl<'a, 'b> Writer<'a, 'b> {
                 "Wave_Issued_Instruction" => sample.issued,
                 "Instruction_Type" => &*kind,
                 "Stall_Reason" => &*stall,
-                "Wave_Count" => sample.wave_count,
+                "Wave_Count" => known(sample.wave_count.map(u64::from)),
             ];
             let state: &Cells =
                 if sample.method == SamplingMethod::Stochastic { state } else { &[] };

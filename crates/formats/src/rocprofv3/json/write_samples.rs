@@ -47,8 +47,8 @@ fn value(view: &View, sample: &PcSample) -> Value {
             "code_object_id": instruction.code_object_id.unwrap_or(0),
             "code_object_offset": instruction.offset.unwrap_or(0),
         },
-        "exec_mask": sample.execution_mask.unwrap_or(0),
-        "timestamp": sample.timestamp_ns.unwrap_or(0),
+        "exec_mask": sample.execution_mask,
+        "timestamp": sample.timestamp_ns,
         "dispatch_id": sample.dispatch_id.unwrap_or(0),
         "corr_id": {"internal": sample.correlation_id, "external": 0},
         "wrkgrp_id": sample.workgroup_x.map(|_| workgroup),
@@ -59,7 +59,7 @@ fn value(view: &View, sample: &PcSample) -> Value {
         record["wave_issued"] = sample.issued.map(u8::from).into();
         record["inst_type"] =
             sampling::with_prefix(view.text(sample.instruction_type), TYPE_PREFIX).into();
-        record["wave_cnt"] = sample.wave_count.unwrap_or(0).into();
+        record["wave_cnt"] = sample.wave_count.into();
         record["snapshot"] = snapshot(view, sample);
     }
     json!({"record": record, "inst_index": sample.instruction_id.map_or(-1, i64::from)})

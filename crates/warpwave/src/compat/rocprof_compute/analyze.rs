@@ -3,11 +3,14 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use analysis::hotspots::sampling_block::SampledInstruction;
 use analysis::panels::{Choice, Counted, DispatchRange, Filters, TimeUnit};
 use clap::ArgMatches;
 use metrics::{Catalog, MetricId, Normalization};
 
 use super::files::Destination;
+use super::operators::OperatorOptions;
+use super::sampling::{self, SampleLayout};
 use super::text::Layout;
 use super::{General, listing};
 use crate::counter_input;
@@ -66,6 +69,10 @@ pub struct Analyze {
     sort: Option<String>,
     #[arg(long, hide = true)]
     dependency: bool,
+    #[command(flatten)]
+    operators: OperatorOptions,
+    #[command(flatten)]
+    pub(super) samples: SampleLayout,
 }
 
 /// One `-p`, with what the options leave of it.
@@ -74,6 +81,7 @@ pub struct Workload<'a> {
     pub counted: &'a Counted,
     pub catalog: Catalog,
     pub choice: Choice<'a>,
+    pub sampled: Vec<SampledInstruction>,
 }
 
 impl Analyze {
@@ -83,6 +91,7 @@ impl Analyze {
             ("--gui", self.gui.is_some()),
             ("--tui", self.tui),
         ])?;
+        general.check_experimental(&self.operators.given())?;
         if self.gui.is_some() || self.tui {
             let path = self.paths[0].display();
             print_text(&format!(
@@ -103,9 +112,21 @@ impl Analyze {
         let workloads = inputs.iter().enumerate().map(|(position, counted)| {
             let choice = counter_input::choose(counted, &self.filters(position, matches)?)?;
             let catalog = self.catalog(general, counted, position)?;
-            Ok(Workload { path: &self.paths[position], counted, catalog, choice })
+            Ok(Workload {
+                path: &self.paths[position],
+                counted,
+                catalog,
+                choice,
+                sampled: Vec::new(),
+            })
         });
-        let workloads = workloads.collect::<anyhow::Result<Vec<_>>>()?;
+        let mut workloads = workloads.collect::<anyhow::Result<Vec<_>>>()?;
+        if self.operators.apply(&mut workloads)?.is_break() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        for one in &mut workloads {
+            one.sampled = sampling::chosen(one.counted, &one.catalog, &one.choice)?;
+        }
         self.destination.write(&self, &workloads, general.quiet)?;
         Ok(ExitCode::SUCCESS)
     }

@@ -102,9 +102,9 @@ fn database(
     let version = [concat!("warpwave ", env!("CARGO_PKG_VERSION")), env!("WARPWAVE_COMMIT")];
     let database =
         AnalysisDatabase::create(path, version, options.normalization, options.time_unit)?;
-    for Workload { path, counted, catalog, choice } in workloads {
+    for Workload { path, counted, catalog, choice, sampled } in workloads {
         let path = path.canonicalize().unwrap_or(path.into());
-        database.add_workload(&path, counted, catalog, choice)?;
+        database.add_workload(&path, counted, catalog, choice, sampled)?;
     }
     Ok(database)
 }

@@ -3,6 +3,8 @@
 mod analyze;
 mod files;
 mod listing;
+mod operators;
+mod sampling;
 mod text;
 
 use std::ffi::OsString;

@@ -2,6 +2,7 @@
 
 use std::io::IsTerminal;
 
+use analysis::hotspots::sampling_block;
 use analysis::panels::{self, MemoryChart, Style};
 use analysis::roofline::{self, Roofline};
 use analysis::{Cell, Kind, Table, kernel_label, units};
@@ -13,7 +14,7 @@ use crate::output::screen_width;
 use crate::verbs::roofline::missing_roofs;
 
 /// Off a terminal a metric stays on one line, for `grep`.
-const FILE_WIDTH: u16 = 200;
+pub const FILE_WIDTH: u16 = 200;
 
 #[derive(clap::Args)]
 pub struct Layout {
@@ -86,6 +87,10 @@ impl Report<'_> {
                 self.table(panels::system_table(&profiles))
             }
             (roofline::PANEL, [only]) => self.roofline(panel, only),
+            (sampling_block::PANEL, all) => {
+                let tables = all.iter().filter_map(|one| self.options.samples.table(&one.sampled));
+                tables.map(|table| self.table(table)).collect()
+            }
             _ => self.metrics(panel),
         };
         let heading =

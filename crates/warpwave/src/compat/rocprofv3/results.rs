@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{env, fs, slice};
 
+use analysis::hotspots::decode_instructions;
 use anyhow::{Context, anyhow};
 use capture::Process;
 use clap::ValueEnum;
@@ -19,7 +20,7 @@ use super::parser::counter_names;
 use super::passes::Pass;
 use crate::compat::name_keys;
 use crate::compat::publish::{FileSet, STAGED_PREFIX};
-use crate::output::print_text;
+use crate::output::{print_notes, print_text};
 use crate::progress::Bar;
 
 pub struct Results<'a> {
@@ -78,6 +79,7 @@ impl<'a> Results<'a> {
 
     pub fn write(&self, process: &mut Process, started: SystemTime) -> anyhow::Result<()> {
         let options = self.options;
+        print_notes(&decode_instructions(slice::from_mut(process)));
         prepare(process);
         keep_only(&options.traces.domains(), process);
         if record_bytes(process)

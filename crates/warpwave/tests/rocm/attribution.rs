@@ -1,0 +1,73 @@
+//! Operators and decoded PC samples.
+
+use std::fs;
+use std::process::Command;
+
+use crate::machine::{LATEST, Machine};
+use crate::support::{CsvRow, Run, tools};
+
+const GCN: &str = ".text
+.globl copy
+.type copy,@function
+copy:
+    s_nop 0
+    s_waitcnt vmcnt(0)
+    s_endpgm
+";
+
+const LAUNCHER: &str = "
+def run(hip, *args, grid=None, warmup=False):
+    hip.double_launch(b'hipModuleLaunchKernel', b'scale', 64, 64, None)
+";
+
+const SCRIPT: &str = "import ctypes, runpy
+hip = ctypes.CDLL('librocprofiler-sdk.so')
+def layer():
+    hip.double_launch(b'hipLaunchKernel', b'tanh', 64, 64, None)
+layer()
+runpy.run_path('./triton/runtime/jit.py')['run'](hip)
+hip.double_launch_graph(ctypes.c_uint64(1), b'node', 1, None)
+";
+
+#[test]
+fn kernels_get_their_call_path_or_their_triton_function() {
+    let machine = Machine::new(LATEST);
+    fs::create_dir_all(machine.path("triton/runtime")).unwrap();
+    fs::write(machine.path("triton/runtime/jit.py"), LAUNCHER).unwrap();
+    fs::write(machine.path("main.py"), SCRIPT).unwrap();
+    let mut record = machine.warpwave(&["record", "-o", "capture", "--operators", "--"]);
+    record.arg(tools().join("venv/bin/python")).arg("main.py").run().succeeds();
+    let mut kernels = machine.warpwave(&["operators", "capture", "--view", "kernels"]);
+    let rows = kernels.args(["--format", "csv"]).run().succeeds().csv();
+    let cells =
+        |row: &CsvRow| ["line", "operator", "kernel", "dispatches"].map(|key| &*row[key]).join("|");
+    let mut rows: Vec<_> = rows.iter().map(cells).collect();
+    rows.sort();
+    assert_eq!(rows, ["4|layer/(native call)|tanh|1", "6|scale|scale|1", "7|(native call)|node|1"]);
+}
+
+#[test]
+fn every_gpu_has_samples_with_mask_instruction_and_line() {
+    let machine = Machine::new(LATEST).with("DOUBLE_SAMPLE_OFFSET", 4);
+    let (source, object) = (machine.path("copy.s"), machine.path("copy.o"));
+    fs::write(&source, GCN).unwrap();
+    let target = ["-g", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-filetype=obj", "-o"];
+    Command::new("llvm-mc").args(target).args([&object, &source]).run().succeeds();
+    let machine = machine.with("DOUBLE_CODE_OBJECT", object.display());
+    let flags = "rocprofv3 --pc-sampling-unit cycles --pc-sampling-method stochastic \
+                 --pc-sampling-interval 1048576 -d . -o out --output-format csv";
+    let flags: Vec<_> = flags.split(' ').collect();
+    machine.profile(&flags, "launch 1; device 1; launch 1").run().succeeds();
+
+    let mut reader =
+        csv::Reader::from_path(machine.path("out_pc_sampling_stochastic.csv")).unwrap();
+    let rows: Vec<CsvRow> = reader.deserialize().map(Result::unwrap).collect();
+    let column = |name: &str| rows.iter().map(|row| row[name].clone()).collect::<Vec<_>>();
+    assert_eq!(column("Dispatch_Id"), ["1", "1", "2", "2"]);
+    assert_eq!(column("Instruction"), ["s_waitcnt vmcnt(0)"; 4]);
+    assert_eq!(column("Instruction_Comment"), vec![format!("{}:6", source.display()); 4]);
+    assert_eq!(column("Exec_Mask")[..2], [u64::MAX.to_string(), "65535".to_owned()]);
+    assert_eq!(column("Wave_Issued_Instruction")[..2], ["1", "0"]);
+    assert!(rows[0]["Instruction_Type"].ends_with("_VALU"));
+    assert!(rows[1]["Stall_Reason"].ends_with("_WAITCNT"));
+}
