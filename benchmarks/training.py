@@ -19,8 +19,7 @@ def make_step(size: str, mode: str) -> Callable[[], None]:
     optimizer = torch.optim.AdamW(model.parameters(), capturable=mode == "graph")
     tokens = torch.randint(VOCABULARY, (batch, length), device="cuda")
     if mode == "compile":
-        for block in blocks:
-            block.compile()
+        model.compile()
 
     def step() -> None:
         nn.functional.cross_entropy(model(tokens).flatten(0, 1), tokens.flatten()).backward()

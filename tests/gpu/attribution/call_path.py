@@ -10,7 +10,8 @@ def layer(x):
 
 
 def train(x):
-    for _ in range(20):
+    # Enough to outweigh XLA's tuning, which runs on threads that have no Python stack.
+    for _ in range(10_000):
         x = layer(x)
     return x
 

@@ -68,7 +68,7 @@ def training(mode):
 
     found = kernels(mode, TRAINING, mode)
     attributed, shaped = share(found, is_attributed), share(found, lambda row: row["shapes"])
-    assert attributed >= 0.95, attributed
+    assert min(attributed, shaped) >= 0.95, (attributed, shaped)
     assert any(re.search(r"^Sequential/1:Block/.*Backward", row["operator"]) for row in found)
     return f"{attributed:.2%} of kernel time has an operator and a line, {shaped:.2%} shapes"
 
@@ -168,6 +168,30 @@ def sampled_cuda():
 @check
 def sampled_triton():
     return planted("hot_line.py", sys.executable, HERE / "hot_line.py")
+
+
+@check
+def sampled_until_killed():
+    capture, program = FOLDER / "killed", compiled("hot_line.cu")
+    command = [WARPWAVE, "record", "-o", capture, "--pc-sampling", "--"]
+    subprocess.run([*command, "timeout", "--foreground", "-s", "KILL", "3", program, "10000"])
+    sql = "select sum(samples) as samples, (select sum(duration_ns) from kernels) as ns"
+    (found,) = rows("query", capture, f"{sql} from pc_samples")
+    # 132 multiprocessors at 2 GHz give about four a microsecond.
+    assert int(found["samples"] or 0) > int(found["ns"]) / 1000, found
+    return f"{found['samples']} samples of {int(found['ns']) / 1e9:.1f} s of kernels are kept"
+
+
+@check
+def sampled_by_rocprofv3():
+    flags = "--pc-sampling-unit time --pc-sampling-method host_trap --pc-sampling-interval 1"
+    files = ["-d", FOLDER / "rocprofv3", "-o", "out", "--output-format", "csv", "json"]
+    run(WARPWAVE, "rocprofv3", *flags.split(), *files, "--", compiled("hot_line.cu"), 3)
+    with open(FOLDER / "rocprofv3/out_pc_sampling_host_trap.csv") as file:
+        samples = list(csv.DictReader(file))
+    assert {row["Dispatch_Id"] for row in samples} == set("123456")
+    assert all(row["Instruction"] and row["Instruction_Comment"] for row in samples)
+    return f"{len(samples)} samples with dispatch, instruction and line"
 
 
 def passes(name):
