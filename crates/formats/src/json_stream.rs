@@ -13,8 +13,14 @@ const READ_BYTES: usize = 1 << 20;
 pub enum Stop {
     /// The file ends within it.
     Cut,
-    Malformed(serde_json::Error),
+    Malformed(String),
     Failed(Error),
+}
+
+impl From<serde_json::Error> for Stop {
+    fn from(error: serde_json::Error) -> Self {
+        if error.is_eof() { Self::Cut } else { Self::Malformed(error.to_string()) }
+    }
 }
 
 pub struct JsonStream<'a> {
@@ -59,7 +65,7 @@ impl<'a> JsonStream<'a> {
     /// it runs out. `parse` returns how many bytes it used.
     pub fn take(
         &mut self,
-        mut parse: impl FnMut(&[u8]) -> serde_json::Result<usize>,
+        mut parse: impl FnMut(&[u8]) -> std::result::Result<usize, Stop>,
     ) -> std::result::Result<(), Stop> {
         loop {
             match parse(self.visible()) {
@@ -67,9 +73,8 @@ impl<'a> JsonStream<'a> {
                     self.start += used;
                     return Ok(());
                 }
-                Err(error) if !error.is_eof() => return Err(Stop::Malformed(error)),
-                Err(_) if self.refill().map_err(Stop::Failed)? => {}
-                Err(_) => return Err(Stop::Cut),
+                Err(Stop::Cut) if self.refill().map_err(Stop::Failed)? => {}
+                Err(stop) => return Err(stop),
             }
         }
     }
@@ -132,7 +137,7 @@ impl<'a> JsonStream<'a> {
 }
 
 /// The value that `text` starts with, and its length.
-pub fn first_value<'a, T: Deserialize<'a>>(text: &'a [u8]) -> serde_json::Result<(T, usize)> {
+fn first_value<'a, T: Deserialize<'a>>(text: &'a [u8]) -> serde_json::Result<(T, usize)> {
     let mut values = serde_json::Deserializer::from_slice(text).into_iter();
     // With no value at all, parsing again gives the error for running out of text.
     let value = values.next().unwrap_or_else(|| serde_json::from_slice(text))?;

@@ -6,10 +6,10 @@ use std::fmt;
 use capture::TimeRange;
 use serde::Deserialize;
 use serde::de::{Deserializer, Visitor};
-use serde_json::value::RawValue;
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
+use super::scanner::{Scanned, Scanner};
+
+#[derive(Default)]
 pub struct Event<'a> {
     pub ph: Bytes<'a>,
     pub cat: Bytes<'a>,
@@ -21,7 +21,31 @@ pub struct Event<'a> {
     pub args: Arguments<'a>,
 }
 
-impl Event<'_> {
+impl<'a> Event<'a> {
+    /// Fills in the event that `text` starts with, and returns its length.
+    pub fn read(&mut self, text: &'a [u8]) -> Scanned<usize> {
+        let mut scanner = Scanner::new(text);
+        scanner.object(|key, scanner| {
+            if key == b"args" && scanner.peek()? == b'{' {
+                return scanner
+                    .object(|key, inner| inner.value().map(|it| self.args.set(key, Raw(it))));
+            }
+            let value = Raw(scanner.value()?);
+            match key {
+                b"ph" => self.ph = value.unescaped(),
+                b"cat" => self.cat = value.unescaped(),
+                b"name" => self.name = value.unescaped(),
+                b"pid" => self.pid = value,
+                b"tid" => self.tid = value,
+                b"ts" => self.ts = value,
+                b"dur" => self.dur = value,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(text.len() - scanner.bytes_left())
+    }
+
     /// An instant has no duration.
     pub fn time_range(&self) -> Option<TimeRange> {
         let start_ns = nanoseconds(self.ts.text())?;
@@ -43,89 +67,98 @@ impl Event<'_> {
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Arguments<'a> {
-    /// Added by tools that merge the traces of a job.
-    pub rank: Raw<'a>,
-    pub name: Raw<'a>,
-    pub correlation: Raw<'a>,
-    pub device: Raw<'a>,
-    pub stream: Raw<'a>,
-    pub grid: Raw<'a>,
-    pub block: Raw<'a>,
-    #[serde(rename = "registers per thread")]
-    pub registers: Raw<'a>,
-    #[serde(rename = "shared memory")]
-    pub shared_bytes: Raw<'a>,
-    #[serde(rename = "graph id")]
-    pub graph_id: Raw<'a>,
-    #[serde(rename = "graph node id")]
-    pub graph_node_id: Raw<'a>,
-    pub bytes: Raw<'a>,
-    pub size: Raw<'a>,
-    #[serde(rename = "fromDevice")]
-    pub source_device: Raw<'a>,
-    #[serde(rename = "toDevice")]
-    pub destination_device: Raw<'a>,
+macro_rules! arguments {
+    ($($field:ident: $key:pat,)+) => {
+        #[derive(Default)]
+        pub struct Arguments<'a> { $(pub $field: Raw<'a>,)+ }
 
-    pub wait_on_stream: Raw<'a>,
-    #[serde(rename = "wait_on_cuda_event_record_corr_id")]
-    pub event_record: Raw<'a>,
+        impl<'a> Arguments<'a> {
+            fn set(&mut self, key: &[u8], value: Raw<'a>) {
+                match key {
+                    $($key => self.$field = value,)+
+                    _ => {}
+                }
+            }
+        }
+    };
+}
 
-    #[serde(rename = "Input Dims", alias = "Input dims")]
-    pub shapes: Raw<'a>,
-    #[serde(rename = "Input type")]
-    pub types: Raw<'a>,
-    #[serde(rename = "Sequence number")]
-    pub sequence: Raw<'a>,
-    pub kernel_backend: Raw<'a>,
+arguments! {
+    // Added by tools that merge the traces of a job.
+    rank: b"rank",
+    name: b"name",
+    correlation: b"correlation",
+    device: b"device",
+    stream: b"stream",
+    grid: b"grid",
+    block: b"block",
+    registers: b"registers per thread",
+    shared_bytes: b"shared memory",
+    graph_id: b"graph id",
+    graph_node_id: b"graph node id",
+    bytes: b"bytes",
+    size: b"size",
+    source_device: b"fromDevice",
+    destination_device: b"toDevice",
 
-    #[serde(rename = "Collective name")]
-    pub collective: Raw<'a>,
-    #[serde(rename = "In msg nelems")]
-    pub elements_in: Raw<'a>,
-    #[serde(rename = "Out msg nelems")]
-    pub elements_out: Raw<'a>,
-    pub dtype: Raw<'a>,
-    #[serde(rename = "Group size")]
-    pub group_size: Raw<'a>,
-    #[serde(rename = "Process Group Name")]
-    pub group_name: Raw<'a>,
-    #[serde(rename = "Process Group Ranks")]
-    pub group_ranks: Raw<'a>,
+    wait_on_stream: b"wait_on_stream",
+    event_record: b"wait_on_cuda_event_record_corr_id",
 
-    #[serde(rename = "Bytes")]
-    pub allocated_bytes: Raw<'a>,
-    #[serde(rename = "Addr")]
-    pub address: Raw<'a>,
-    #[serde(rename = "Device Id")]
-    pub allocator_device: Raw<'a>,
+    shapes: b"Input Dims" | b"Input dims",
+    types: b"Input type",
+    sequence: b"Sequence number",
+    kernel_backend: b"kernel_backend",
+
+    collective: b"Collective name",
+    elements_in: b"In msg nelems",
+    elements_out: b"Out msg nelems",
+    dtype: b"dtype",
+    group_size: b"Group size",
+    group_name: b"Process Group Name",
+    group_ranks: b"Process Group Ranks",
+
+    allocated_bytes: b"Bytes",
+    address: b"Addr",
+    allocator_device: b"Device Id",
 }
 
 /// A value of any type, left as text: versions differ in which they quote.
-#[derive(Clone, Copy, Default, Deserialize)]
-pub struct Raw<'a>(#[serde(borrow)] Option<&'a RawValue>);
+#[derive(Clone, Copy, Default)]
+pub struct Raw<'a>(&'a [u8]);
 
 impl<'a> Raw<'a> {
     /// Without its quotes; empty if missing.
+    #[inline]
     pub fn text(self) -> &'a str {
-        self.0.map_or("", |raw| raw.get().trim_matches('"'))
+        match self.0 {
+            b"" | b"null" => "",
+            [b'"', text @ .., b'"'] | text => str::from_utf8(text).unwrap_or_default(),
+        }
     }
 
     /// A file that went through a data frame has `7.0` for 7.
+    #[inline]
     pub fn number<T: std::str::FromStr>(self) -> Option<T> {
         let text = self.text();
         text.strip_suffix(".0").unwrap_or(text).parse().ok()
     }
 
     pub fn axes(self) -> Option<[u32; 3]> {
-        let [x, y, z] = self.parse::<[Self; 3]>()?;
-        Some([x.number()?, y.number()?, z.number()?])
+        let mut axes = self.text().strip_prefix('[')?.strip_suffix(']')?.split(',');
+        let mut next = || Raw(axes.next()?.trim_ascii().as_bytes()).number();
+        Some([next()?, next()?, next()?])
     }
 
     pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        serde_json::from_str(self.0?.get()).ok()
+        serde_json::from_slice(self.0).ok()
+    }
+
+    /// A backslash that starts no escape, as in a path on Windows, stays.
+    #[inline]
+    fn unescaped(self) -> Bytes<'a> {
+        let [b'"', text @ .., b'"'] = self.0 else { return Bytes::default() };
+        let decoded = if text.contains(&b'\\') { self.parse() } else { None };
+        decoded.unwrap_or(Bytes(Cow::Borrowed(text)))
     }
 }
 
@@ -162,26 +195,11 @@ impl<'de: 'a, 'a> Deserialize<'de> for Bytes<'a> {
     }
 }
 
-/// The start of `text` with `""` for each infinity and NaN, which Kineto writes for the rates of
-/// work that took no time, and JSON does not have. Every other byte stays where it is.
-pub fn without_non_finite_numbers(text: &[u8]) -> Vec<u8> {
-    const LONGEST_MENDED_BYTES: usize = 16 << 10;
-    let mut mended = text[..text.len().min(LONGEST_MENDED_BYTES)].to_vec();
-    for key_end in memchr::memmem::find_iter(&text[..mended.len()], b"\":") {
-        let value = &mut mended[key_end + 2..];
-        let length = value.iter().position(|byte| b",}\"".contains(byte)).unwrap_or(0);
-        let number = str::from_utf8(value[..length].trim_ascii()).unwrap_or_default();
-        if number.parse::<f64>().is_ok_and(|number| !number.is_finite()) {
-            value[..length].fill(b' ');
-            value[..2].fill(b'"');
-        }
-    }
-    mended
-}
-
 /// Microseconds since 1970 have more digits than an `f64` keeps, so the decimals are read as such.
 fn nanoseconds(microseconds: &str) -> Option<u64> {
-    let (whole, fraction) = microseconds.split_once('.').unwrap_or((microseconds, ""));
+    let point = microseconds.bytes().rposition(|byte| byte == b'.');
+    let (whole, fraction) =
+        point.map_or((microseconds, ""), |at| (&microseconds[..at], &microseconds[at + 1..]));
     let exact =
         whole.parse::<u64>().ok().filter(|_| fraction.bytes().all(|byte| byte.is_ascii_digit()));
     let Some(whole) = exact else {

@@ -60,6 +60,9 @@ impl Frames {
     }
 
     fn list(&mut self, strings: &mut Strings, raw: Raw, spell: fn(&[Value]) -> String) -> Text {
+        if raw.text().is_empty() {
+            return Text::EMPTY;
+        }
         if let Some(&known) = self.lists.get(raw.text()) {
             return known;
         }

@@ -7,6 +7,7 @@ mod header;
 mod operator_tree;
 mod range_profiler;
 mod rank;
+mod scanner;
 
 use std::collections::BTreeMap;
 
@@ -14,11 +15,12 @@ use capture::Capture;
 use serde::de::IgnoredAny;
 
 use crate::import::note_unparsed;
-use crate::json_stream::{JsonStream, Stop, first_value};
+use crate::json_stream::{JsonStream, Stop};
 use crate::{Error, FileFormat, Options, Result, Source};
-use event::{Event, without_non_finite_numbers};
+use event::Event;
 use header::Header;
 use rank::Rank;
+use scanner::Fault;
 
 pub struct Kineto;
 
@@ -111,20 +113,12 @@ impl Trace {
         Ok(())
     }
 
-    fn add_event(&mut self, text: &[u8]) -> serde_json::Result<usize> {
-        self.add_valid_event(text).or_else(|error| {
-            if !error.is_syntax() {
-                return Err(error);
-            }
-            let mended = without_non_finite_numbers(text);
-            // Running out of text asks for more, which helps only if this was all there is.
-            let is_all = mended.len() == text.len();
-            self.add_valid_event(&mended).map_err(|again| if is_all { again } else { error })
-        })
-    }
-
-    fn add_valid_event(&mut self, text: &[u8]) -> serde_json::Result<usize> {
-        let (event, length) = first_value::<Event>(text)?;
+    fn add_event(&mut self, text: &[u8]) -> std::result::Result<usize, Stop> {
+        let mut event = Event::default();
+        let length = event.read(text).map_err(|fault| match fault {
+            Fault::Short => Stop::Cut,
+            Fault::Malformed => Stop::Malformed(String::new()),
+        })?;
         let rank = self.ranks.entry(event.args.rank.number()).or_default();
         self.unparsed += u64::from(rank.add(&event, &text[..length]).is_none());
         Ok(length)
