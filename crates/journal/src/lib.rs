@@ -39,7 +39,7 @@ mod writer;
 
 pub use batch::Batch;
 pub use counter_settings::{CounterPlan, CounterSettings, DispatchFilter, Schedule};
-pub use demangle::demangle;
+pub use demangle::{demangle, demangle_within_program};
 pub use field::{ColumnKind, Field, Text};
 pub use folder::{create_process_folder, folder_prefix};
 pub use layout::{FILE_NAME, Header, SOURCE, VERSION};

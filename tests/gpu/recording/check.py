@@ -168,7 +168,7 @@ def alone_agrees_with_torch_profiler():
     for event in json.loads(Path("torch.json").read_text())["traceEvents"]:
         if event.get("cat") == "kernel":
             theirs.setdefault(event["name"], []).append(event["dur"])
-    same(sorted(query(capture, COUNTS)), sorted(f"{k}|{len(v)}" for k, v in theirs.items()))
+    same(set(query(capture, COUNTS)) ^ {f"{k}|{len(v)}" for k, v in theirs.items()}, set())
     ours_us = int(query(capture, "select sum(duration_ns) from kernels")[0]) / 1e3
     ratio = ours_us / sum(map(sum, theirs.values()))
     assert abs(ratio - 1) < 0.03, ratio

@@ -48,7 +48,7 @@ impl Filter {
     }
 
     pub fn judge(&self, symbol: &str) -> Verdict {
-        let name = journal::demangle(symbol);
+        let name = journal::demangle_within_program(symbol);
         let lower_case = name.to_lowercase();
         if PEER_KERNELS.iter().any(|part| lower_case.contains(part)) {
             Verdict::WaitsOnPeers

@@ -146,3 +146,23 @@ fn a_kernel_that_never_ends_is_a_loss_and_no_hang() {
     assert_eq!(scene.kernel_count(), 3);
     assert_eq!(scene.query("select cause, count from losses"), ["unfinished-work|1"]);
 }
+
+#[test]
+fn names_are_spelled_as_the_vendors_tools_spell_them() {
+    let script = "launch 1 _Z5applyILj4EZ4stepIfEvT_EUlfE_EvRKT0_; sync";
+    assert_eq!(
+        Scene::recorded(&[], script).query("select name from kernels"),
+        [
+            "void apply<4u, step<float>(float)::{lambda(float)#1}>(step<float>(float)::{lambda(float)#1} const&)"
+        ]
+    );
+}
+
+#[test]
+fn a_symbol_that_stands_for_gigabytes_stays_as_it_is() {
+    let doubling = (0..34).map(|level| char::from_digit(level, 36).unwrap().to_ascii_uppercase());
+    let doubling: String = doubling.map(|last| format!("S_IS{last}_S{last}_E")).collect();
+    let symbol = format!("_Z1f1AIiiE{doubling}");
+    let scene = Scene::recorded(&[], &format!("launch 1 {symbol}; sync"));
+    assert_eq!(scene.query("select name from kernels"), [symbol]);
+}
