@@ -8,6 +8,8 @@
 mod agent_numbers;
 #[path = "../../crates/warpwave/src/compat/rocprofv3/job_file.rs"]
 mod job_file;
+#[path = "../../crates/warpwave/src/number_list.rs"]
+mod number_list;
 #[path = "../../crates/warpwave/src/compat/rocprofv3/options.rs"]
 mod options;
 #[path = "../../crates/warpwave/src/compat/rocprofv3/parser.rs"]

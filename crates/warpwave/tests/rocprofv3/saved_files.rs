@@ -61,3 +61,20 @@ fn a_file_that_is_cut_off_gives_its_first_records_and_says_so() {
         assert_eq!(report["complete"], false, "{name}");
     }
 }
+
+#[test]
+fn json_with_an_endless_string_or_endless_nesting_is_refused() {
+    let start = r#"{"rocprofiler-sdk-tool":[{"metadata":{"command":["\\",""#;
+    refused(&format!("{start}{}", r#"kernel\""#.repeat(3 << 20)), "limit of 16 MiB");
+    refused(&format!(r#"{{"rocprofiler-sdk-tool":{}"#, "[".repeat(100_000)), "recursion limit");
+}
+
+#[test]
+fn a_record_that_ends_before_it_starts_is_called_out() {
+    let scene = Scene::new();
+    scene.write("counters.csv", COUNTERS.replace("10,20", "20,10").replace("nan", "1"));
+    assert_eq!(
+        query(scene.path("counters.csv"), "select cause, count from losses"),
+        ["reversed-times|1"]
+    );
+}

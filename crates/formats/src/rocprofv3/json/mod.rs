@@ -4,6 +4,7 @@ mod document;
 mod read;
 mod records;
 mod samples;
+mod short_strings;
 pub(super) mod write;
 mod write_records;
 mod write_samples;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 use capture::Capture;
 
 use crate::{Error, FileFormat, Options, Result, Source};
+use short_strings::ShortStrings;
 
 const ROOT: &str = "rocprofiler-sdk-tool";
 const TEST_TOOL_ROOT: &str = "rocprofiler-sdk-json-tool";
@@ -50,7 +52,8 @@ impl FileFormat for Json {
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 fn read_file(source: &Source, options: &Options, capture: &mut Capture) -> Result<()> {
-    let mut text = BufReader::with_capacity(1 << 16, source.stream(options.progress)?);
+    let mut text =
+        BufReader::with_capacity(1 << 16, ShortStrings::new(source.stream(options.progress)?));
     if source.head().starts_with(BYTE_ORDER_MARK) {
         std::io::Read::read_exact(&mut text, &mut [0; 3])
             .map_err(|e| Error::io(source.path(), e))?;
@@ -59,6 +62,7 @@ fn read_file(source: &Source, options: &Options, capture: &mut Capture) -> Resul
     let cut = match document::parse(text, &mut documents) {
         Ok(()) => false,
         Err(error) if error.is_eof() => true,
+        Err(error) if error.is_io() => return Err(Error::io(source.path(), error.into())),
         Err(error) => return Err(Error::damaged(source.path(), error)),
     };
     if documents.is_empty() {

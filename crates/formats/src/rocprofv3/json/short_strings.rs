@@ -1,0 +1,37 @@
+//! The parser holds a whole string in memory, so one past the limit is refused before it gets there.
+
+use std::io::{self, Read};
+
+use crate::limits::check_record;
+
+pub struct ShortStrings<R> {
+    text: R,
+    /// How much has been read, and where in that the open string began.
+    position: usize,
+    opened_at: Option<usize>,
+    /// The position after the last backslash that was not itself escaped.
+    escaped: Option<usize>,
+}
+
+impl<R> ShortStrings<R> {
+    pub fn new(text: R) -> Self {
+        Self { text, position: 0, opened_at: None, escaped: None }
+    }
+}
+
+impl<R: Read> Read for ShortStrings<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.text.read(buffer)?;
+        for (&byte, at) in buffer[..length].iter().zip(self.position..) {
+            match byte {
+                b'\\' | b'"' if self.escaped == Some(at) => {}
+                b'\\' => self.escaped = Some(at + 1),
+                b'"' => self.opened_at = self.opened_at.xor(Some(at)),
+                _ => {}
+            }
+        }
+        self.position += length;
+        check_record(self.opened_at.map_or(0, |start| self.position - start))?;
+        Ok(length)
+    }
+}
