@@ -1,0 +1,14 @@
+//! Hardware metrics of AMD GPUs: workload readers, formulas, trust, and `rocprof-compute analyze`.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod analyze;
+mod catalog;
+mod fixture;
+mod formulas;
+mod golden;
+mod layouts;
+mod passes;
+mod saved_files;
+mod trust;
