@@ -1,6 +1,6 @@
 //! Metrics for scripts: a row for each cell, with its note.
 
-use metrics::{Unavailable, Value, Values};
+use metrics::{Formula, Row, Unavailable, Value, Values};
 
 use super::TimeUnit;
 use super::overview::LEADING_COLUMNS;
@@ -12,10 +12,11 @@ pub fn cell_columns() -> Vec<Column> {
     vec![text("metric_id"), text("metric"), text("column"), text("unit"), value, text("note")]
 }
 
-/// A metric that the architecture has no formula for is left out.
+/// A metric that the architecture has no formula for is left out, unless it has a peak.
 pub fn cell_rows(values: &Values, time_unit: TimeUnit) -> Vec<Vec<Cell>> {
     let mut rows = Vec::new();
-    for row in values.rows.iter().filter(|row| values.table.defines(row.metric)) {
+    let has_any_formula = |row: &&Row| !row.metric.formulas.iter().all(Formula::is_nothing);
+    for row in values.rows.iter().filter(has_any_formula) {
         let (divisor, unit) = time_unit.applied_to(&row.unit);
         let id = row.id.to_string();
         rows.extend(row.cells.iter().zip(&values.table.columns).map(|(cell, column)| {

@@ -101,9 +101,10 @@ impl Roofline {
             Column::for_scripts("kind", Kind::Text),
             Column::new("peak", "Peak", Kind::Number),
             Column::new("unit", "Unit", Kind::Text),
+            Column::for_scripts("key", Kind::Text),
         ]);
         for roof in &self.roofs {
-            table.push(row![&roof.name, roof.kind.name(), roof.peak, roof.unit()]);
+            table.push(row![&roof.name, roof.kind.name(), roof.peak, roof.unit(), &roof.key]);
         }
         table.titled("Measured roofs")
     }

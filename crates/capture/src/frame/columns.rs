@@ -9,11 +9,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{Block, Counter, Repeats};
 use crate::Text;
 
+const FETCHED_TOGETHER: usize = 16;
+
 #[derive(Debug, Default)]
 pub struct Columns {
     blocks: Vec<Block>,
-    /// Whether a block's rows are a plain range.
-    consecutive: Vec<bool>,
+    /// The first row of each block whose rows are a plain range.
+    firsts: Vec<Option<u32>>,
     /// Lists of blocks that have the same names.
     families: Vec<Vec<u32>>,
     columns: IndexMap<Text, Column, FxBuildHasher>,
@@ -39,8 +41,10 @@ struct Layout {
 impl Columns {
     pub fn new(blocks: Vec<Block>, rows: usize, repeats: Repeats) -> Self {
         let mut families = IndexMap::<Arc<[Text]>, Vec<u32>, FxBuildHasher>::default();
-        for (block, index) in blocks.iter().zip(0..) {
-            families.entry(block.names.clone()).or_default().push(index);
+        let mut indices = 0..;
+        for alike in blocks.chunk_by(|a, b| a.names == b.names) {
+            let family = families.entry(alike[0].names.clone()).or_default();
+            family.extend(indices.by_ref().take(alike.len()));
         }
         let mut columns = IndexMap::<Text, Column, FxBuildHasher>::default();
         for (names, family) in families.keys().zip(0..) {
@@ -49,18 +53,23 @@ impl Columns {
             }
         }
         let is_range = |block: &Block| block.rows.windows(2).all(|pair| pair[0] + 1 == pair[1]);
-        let consecutive = blocks.iter().map(is_range).collect();
+        let firsts =
+            blocks.iter().map(|block| block.rows.first().copied().filter(|_| is_range(block)));
+        let firsts = firsts.collect();
         let families = families.into_values().collect();
-        let mut all = Self { blocks, consecutive, families, columns, layouts: Vec::new(), repeats };
+        let mut all = Self { blocks, firsts, families, columns, layouts: Vec::new(), repeats };
         all.share_layouts(rows);
         all
     }
 
     fn share_layouts(&mut self, rows: usize) {
         let mut known = IndexSet::<(Vec<u32>, Option<Counter>), FxBuildHasher>::default();
+        let has_any_gaps = self.blocks.iter().any(|block| block.has_gaps);
         for counter in (0..self.count() as u32).map(Counter) {
-            let has_holes =
-                self.parts(counter).any(|(index, at)| self.blocks[index].gaps(at).next().is_some());
+            let has_holes = has_any_gaps
+                && self
+                    .parts(counter)
+                    .any(|(index, at)| self.blocks[index].gaps(at).next().is_some());
             let families = self.columns[counter.0 as usize].parts.iter().map(|part| part.0);
             let (layout, is_new) =
                 known.insert_full((families.collect(), has_holes.then_some(counter)));
@@ -121,14 +130,21 @@ impl Columns {
             values.fill(f64::NAN);
         }
         let mut part = Vec::new();
-        for (index, position) in self.parts(counter) {
-            let block = &self.blocks[index];
-            if let (true, Some(&first)) = (plain && self.consecutive[index], block.rows.first()) {
-                block.unpack(position, &mut values[first as usize..][..block.rows.len()]);
-            } else if with_imputed || !block.imputed {
-                part.resize(block.rows.len(), 0.0);
-                block.unpack(position, &mut part);
-                for (&row, &value) in block.rows.iter().zip(&part) {
+        let parts: Vec<_> = (self.parts(counter))
+            .filter(|&(index, _)| with_imputed || !self.blocks[index].imputed)
+            .map(|(index, position)| (index, self.blocks[index].column(position)))
+            .collect();
+        for parts in parts.chunks(FETCHED_TOGETHER) {
+            parts.iter().for_each(|(_, packed)| packed.fetch());
+            for &(index, packed) in parts {
+                let rows = &self.blocks[index].rows;
+                if let Some(first) = self.firsts[index].filter(|_| plain) {
+                    packed.unpack(&mut values[first as usize..][..rows.len()]);
+                    continue;
+                }
+                part.resize(rows.len(), 0.0);
+                packed.unpack(&mut part);
+                for (&row, &value) in rows.iter().zip(&part) {
                     self.merge(value, &mut values[row as usize], counts.get_mut(row as usize));
                 }
             }

@@ -30,6 +30,9 @@ pub enum Identity {
 pub enum Repeats {
     #[default]
     Mean,
+    /// Also means, but a duration is the mean end less the mean start, each as a float. That is how
+    /// `rocprof-compute` joins wide files; it differs by less than a nanosecond.
+    MeanTimes,
     /// The first duration and the last count, which is what a file joined by `rocprof-compute` means.
     AsJoined,
 }
@@ -68,6 +71,13 @@ impl Identity {
 impl Readings {
     /// With [`Repeats::Mean`], how the passes are numbered makes no difference.
     pub fn join(mut self, identity: Identity, repeats: Repeats) -> Frame {
+        let is_next = |pair: &[Run]| {
+            let [a, b] = [&pair[0], &pair[1]].map(|run| (run.dispatch.shape.lane, run.dispatch.id));
+            pair[0].pass == pair[1].pass && a < b
+        };
+        if self.runs.windows(2).all(is_next) {
+            return self.without_matching(repeats);
+        }
         let mut matches: Vec<_> = self.matches(identity).into_iter().collect();
         matches.sort_by_cached_key(|((shape, occurrence), runs)| {
             let id = runs.iter().map(|&run| self.runs[run as usize].dispatch.id).min();
@@ -98,6 +108,15 @@ impl Readings {
         Frame { strings: self.strings, dispatches, coverage, columns, rotation: None }
     }
 
+    /// For one pass whose runs are in order.
+    fn without_matching(self, repeats: Repeats) -> Frame {
+        let dispatches: Vec<_> = self.runs.into_iter().map(|run| run.dispatch).collect();
+        let matched = dispatches.len();
+        let coverage = Coverage { passes: matched.min(1), matched, ..Coverage::default() };
+        let columns = Columns::new(self.blocks, matched, repeats);
+        Frame { strings: self.strings, dispatches, coverage, columns, rotation: None }
+    }
+
     /// The runs of each dispatch, in order of pass.
     fn matches(&self, identity: Identity) -> IndexMap<Key, Vec<u32>, FxBuildHasher> {
         let mut order: Vec<u32> = (0..self.runs.len() as u32).collect();
@@ -119,14 +138,30 @@ impl Readings {
 
     fn combine(&self, runs: &[u32], repeats: Repeats) -> Dispatch {
         let all = || runs.iter().map(|&run| &self.runs[run as usize].dispatch);
-        let wanted = if repeats == Repeats::Mean { runs.len() } else { 1 };
+        let wanted = if repeats == Repeats::AsJoined { 1 } else { runs.len() };
         let timed = || all().filter(|dispatch| !dispatch.duration_ns.is_nan()).take(wanted);
         let earliest = timed().min_by_key(|dispatch| (dispatch.start_ns, dispatch.id));
         let total_ns: f64 = timed().map(|dispatch| dispatch.duration_ns).sum();
+        let mean_ns = total_ns / timed().count() as f64;
         Dispatch {
             id: all().map(|dispatch| dispatch.id).min().unwrap_or_default(),
-            duration_ns: total_ns / timed().count() as f64,
+            duration_ns: match repeats {
+                Repeats::MeanTimes => between_mean_times(timed()).unwrap_or(mean_ns),
+                _ => mean_ns,
+            },
             ..earliest.or(all().next()).copied().unwrap_or_default()
         }
     }
+}
+
+/// `None` where floats are too coarse for the timestamps, or there is nothing to average.
+fn between_mean_times<'a>(runs: impl Iterator<Item = &'a Dispatch>) -> Option<f64> {
+    let (mut starts, mut durations, mut count) = (0_u128, 0_u128, 0);
+    for run in runs {
+        (starts, durations, count) =
+            (starts + u128::from(run.start_ns), durations + run.duration_ns as u128, count + 1);
+    }
+    let mean = |sum: u128| (sum / count) as f64 + (sum % count) as f64 / count as f64;
+    let is_fine = count > 1 && (starts + durations) / count < 1 << f64::MANTISSA_DIGITS;
+    is_fine.then(|| mean(starts + durations) - mean(starts))
 }

@@ -11,7 +11,7 @@ mod passes;
 mod rotation;
 mod tables;
 
-pub use block::Block;
+pub use block::{Block, Packer};
 pub use join::{Coverage, Identity, Readings, Repeats, Run};
 pub use passes::{ACCUMULATOR, accumulated_level, passes_by_counters};
 pub use rotation::{Policy, ROTATION_PROPERTY};

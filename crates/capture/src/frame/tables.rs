@@ -38,7 +38,7 @@ impl Readings {
                     "" => self.strings.intern(name),
                     instance => self.strings.intern(&format!("{name}[{instance}]")),
                 };
-                let mut block = Block::from_rows([name].into(), rows, &values);
+                let mut block = Block::of_one(name, rows, &values);
                 block.imputed = imputed;
                 self.blocks.push(block);
             }
@@ -66,7 +66,8 @@ impl Readings {
             shared_bytes: launch.shared_bytes,
             scratch_bytes: launch.scratch_bytes,
             registers: launch.registers,
-            accumulator_registers: launch.accumulator_registers,
+            // Files from before these registers existed do not list them.
+            accumulator_registers: launch.accumulator_registers.or(launch.registers.and(Some(0))),
             scalar_registers: launch.scalar_registers,
         };
         let duration_ns = kernel.end_ns.saturating_sub(kernel.start_ns) as f64;

@@ -8,6 +8,7 @@ mod header;
 pub(crate) mod plain;
 mod rounding;
 mod row;
+mod scan;
 
 use std::cell::Cell;
 use std::io::{self, Read};

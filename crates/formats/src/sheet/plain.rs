@@ -11,15 +11,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use capture::Progress;
 use rayon::prelude::*;
 
+use super::scan::{self, BATCH, GROUP, MARGIN};
 use super::{Column, Header};
 use crate::{Source, Stream};
 
 const PIECE_BYTES: usize = 3 << 20;
+/// A worker's buffers take some megabytes, which only a large file is worth.
+const BYTES_FOR_A_WORKER: usize = 40 << 20;
 /// With more, they would only wait for the one that is reading.
 const MOST_WORKERS: usize = 8;
-/// Text is loaded in words and in groups of words, which may reach past either end of a line.
-const MARGIN: usize = 64;
-const EACH_BYTE: u64 = u64::MAX / 0xff;
 
 /// The file is not plain.
 pub struct Unusual;
@@ -43,7 +43,9 @@ pub fn read_pieces<T: Send, Reader: FnMut(&mut Lines) -> Result<T, Unusual>>(
         }
         Ok(results)
     };
-    let workers = (source.stored_bytes() as usize).div_ceil(PIECE_BYTES / 4);
+    let expected_bytes =
+        source.stored_bytes() as usize * if source.is_compressed() { 8 } else { 1 };
+    let workers = expected_bytes.div_ceil(BYTES_FOR_A_WORKER);
     let workers = workers.min(rayon::current_num_threads()).min(MOST_WORKERS);
     let results: Vec<_> = (0..workers).into_par_iter().map(work).collect::<Result<_, _>>()?;
     let mut results: Vec<(usize, T)> = results.into_iter().flatten().collect();
@@ -125,7 +127,7 @@ impl Lines {
     /// Finds the cells of the current line.
     pub fn split(&mut self) -> Result<(), Unusual> {
         let Range { start, end } = self.line;
-        self.bounds.resize(self.width + 1 + MARGIN, 0);
+        self.bounds.resize(self.width + 1 + GROUP, 0);
         self.bounds[0] = start as u32 - 1;
         let (mut found, mut from) = (1, start);
         let mut quotes = memchr::memchr_iter(b'"', &self.text[start..end]).map(|at| start + at);
@@ -135,10 +137,11 @@ impl Lines {
             if !starts_cell || !(close + 1 == end || self.text[close + 1] == b',') {
                 return Err(Unusual);
             }
-            found = find_commas(&self.text, from..open, &mut self.bounds, found)?;
+            found = scan::find_commas(&self.text, from..open, &mut self.bounds, found)
+                .ok_or(Unusual)?;
             from = close;
         }
-        found = find_commas(&self.text, from..end, &mut self.bounds, found)?;
+        found = scan::find_commas(&self.text, from..end, &mut self.bounds, found).ok_or(Unusual)?;
         self.bounds[self.width] = end as u32;
         if found == self.width { Ok(()) } else { Err(Unusual) }
     }
@@ -166,13 +169,17 @@ impl Lines {
         counts: &mut [u32],
         mut other: impl FnMut(usize, &[u8]) -> Result<u32, Unusual>,
     ) -> Result<(), Unusual> {
-        let cells = self.bounds[first..].windows(2);
-        for (place, (count, cell)) in counts.iter_mut().zip(cells).enumerate() {
-            let (start, end) = (cell[0] as usize + 1, cell[1] as usize);
-            *count = match short_count(&self.text, start, end) {
-                Some(count) => count,
-                None => other(place, &self.text[start..end])?,
-            };
+        let (bounds, mut done) = (&self.bounds[first..], 0);
+        while done < counts.len() {
+            done += scan::convert_batches(&self.text, &bounds[done..], &mut counts[done..]);
+            for place in done..counts.len().min(done + BATCH) {
+                let (before, end) = (bounds[place], bounds[place + 1]);
+                counts[place] = match scan::short_count(&self.text, before, end) {
+                    Some(count) => count,
+                    None => other(place, &self.text[before as usize + 1..end as usize])?,
+                };
+            }
+            done += BATCH;
         }
         Ok(())
     }
@@ -181,58 +188,4 @@ impl Lines {
 /// An empty cell is NaN.
 pub fn number(cell: &[u8]) -> Result<f64, Unusual> {
     if cell.is_empty() { Ok(f64::NAN) } else { fast_float2::parse(cell).map_err(|_| Unusual) }
-}
-
-/// Writes their positions to `bounds` from `found` on, and returns the new count.
-fn find_commas(
-    text: &[u8],
-    range: Range<usize>,
-    bounds: &mut [u32],
-    mut found: usize,
-) -> Result<usize, Unusual> {
-    for start in range.clone().step_by(MARGIN) {
-        let group = text[start..].first_chunk().ok_or(Unusual)?;
-        let mut commas = comma_bits(group) & (u64::MAX >> MARGIN.saturating_sub(range.end - start));
-        let slots = bounds[found..].first_chunk_mut::<MARGIN>().ok_or(Unusual)?;
-        found += commas.count_ones() as usize;
-        // Writing some slots in vain costs less than a loop whose length cannot be predicted.
-        for slots in slots.as_chunks_mut::<16>().0 {
-            for slot in slots {
-                *slot = start as u32 + commas.trailing_zeros();
-                commas &= commas.wrapping_sub(1);
-            }
-            if commas == 0 {
-                break;
-            }
-        }
-    }
-    Ok(found)
-}
-
-/// A bit for each byte.
-#[inline]
-fn comma_bits(group: &[u8; MARGIN]) -> u64 {
-    let marks = group.map(|byte| u8::from(byte == b','));
-    let gather = |marks: &[u8; 8]| u64::from_le_bytes(*marks).wrapping_mul(0x0102_0408_1020_4080);
-    marks.as_chunks().0.iter().fold(0, |bits, marks| bits >> 8 | gather(marks) & 0xff << 56)
-}
-
-/// Up to eight digits, with or without `.0`, converted all at once in a word.
-#[inline]
-fn short_count(text: &[u8], start: usize, end: usize) -> Option<u32> {
-    let word_before = |end: usize| text[..end].last_chunk().map(|word| u64::from_le_bytes(*word));
-    let (mut word, mut length) = (word_before(end)?, end - start);
-    if word >> 48 == u64::from(u16::from_le_bytes(*b".0")) {
-        (word, length) = (word_before(end - 2)?, length.wrapping_sub(2));
-    }
-    if !(1..=8).contains(&length) {
-        return None;
-    }
-    let digits = (word ^ (EACH_BYTE * 0x30)) & (u64::MAX << (64 - 8 * length));
-    if (digits.wrapping_add(EACH_BYTE * 0x76) | digits) & (EACH_BYTE * 0x80) != 0 {
-        return None;
-    }
-    let pairs = digits.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
-    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
-    Some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32)
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use capture::frame::{Block, Dispatch, Shape};
+use capture::frame::{Block, Dispatch, Packer, Shape};
 use capture::{Strings, Text};
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -28,8 +28,9 @@ pub struct Seen {
 }
 
 impl Seen {
-    pub fn identity(&self) -> (Text, u32, u64, Shape) {
-        (self.guid, self.dispatch.id, self.dispatch.start_ns, self.dispatch.shape)
+    pub fn identity(&self) -> (Text, u32, [u64; 2], Shape) {
+        let Dispatch { id, start_ns, duration_ns, shape, .. } = self.dispatch;
+        (self.guid, id, [start_ns, duration_ns as u64], shape)
     }
 
     pub fn add_times(&self, long: LongTimestamps) -> LongTimestamps {
@@ -57,6 +58,7 @@ pub struct Collector<'a> {
     texts: FxHashMap<Box<[u8]>, Text>,
     counters: FxHashMap<Box<[u8]>, Text>,
     piece: Piece,
+    packer: Packer,
     families: IndexMap<Arc<[Text]>, Values, FxBuildHasher>,
     /// What a long file has given of its latest dispatch so far.
     names: Vec<Text>,
@@ -65,8 +67,8 @@ pub struct Collector<'a> {
 
 impl<'a> Collector<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
-        let (texts, counters, piece, families, names, values) = Default::default();
-        Self { context, texts, counters, piece, families, names, values }
+        let (texts, counters, piece, packer, families, names, values) = Default::default();
+        Self { context, texts, counters, piece, packer, families, names, values }
     }
 
     /// Makes the dispatch of `row` the one that values belong to.
@@ -107,7 +109,7 @@ impl<'a> Collector<'a> {
         self.close_dispatch();
         for (names, values) in self.families.iter_mut().filter(|one| !one.1.rows.is_empty()) {
             self.piece.has_complete_row |= values.has_row_without_gaps();
-            self.piece.blocks.push(values.take_block(names.clone()));
+            self.piece.blocks.push(values.take_block(names.clone(), &mut self.packer));
         }
         // Which reader met which family first must not show in the result.
         self.piece.blocks.sort_by_key(|block| block.rows[0]);

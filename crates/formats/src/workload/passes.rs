@@ -48,7 +48,11 @@ pub fn from_sheets(
     }
     readings.strings = strings.into_inner().unwrap_or_else(PoisonError::into_inner);
     let is_as_joined = sheets.are_joined && is_long;
-    let repeats = if is_as_joined { Repeats::AsJoined } else { Repeats::Mean };
+    let repeats = match (is_long, sheets.are_joined) {
+        (true, true) => Repeats::AsJoined,
+        (false, false) => Repeats::MeanTimes,
+        _ => Repeats::Mean,
+    };
     let mut frame = readings.join(config.identity(), repeats);
     if is_as_joined && frame.coverage.passes > 1 {
         let message = "The passes were joined into pmc_perf.csv, which by convention means the \

@@ -32,6 +32,9 @@ pub struct Family {
     /// For each architecture that spells counters differently: parts of names, and its own for them.
     #[serde(default)]
     renamed: BTreeMap<String, BTreeMap<String, String>>,
+    /// Quantities that keep their spelling all the same.
+    #[serde(default)]
+    not_renamed: Vec<String>,
     #[serde(default)]
     always: Vec<String>,
     #[serde(default)]
@@ -134,9 +137,9 @@ pub fn build(family: Family, panels: &[&str], architecture: &str) -> Result<Cata
     let present = family.panel.iter().chain(&panels).filter(|panel| target.has(&panel.only));
     let mut panels = present.map(|panel| target.panel(panel)).collect::<Result<Vec<_>>>()?;
     panels.sort_by_key(|panel| panel.id);
-    let mut quantities = target.formulas(&family.quantities)?;
+    let mut quantities = target.formulas(&family.quantities, &family.not_renamed)?;
     quantities.insert("per_second".into(), formula("duration / 1e9")?);
-    let assumed = target.formulas(&family.assumed)?;
+    let assumed = target.formulas(&family.assumed, &[])?;
     let mut catalog = Catalog {
         architecture: architecture.to_owned(),
         panels,
@@ -197,9 +200,16 @@ impl<'a> Target<'a> {
         formula(&renames.fold(text.to_owned(), |text, (from, to)| text.replace(from, to)))
     }
 
-    fn formulas(&self, named: &BTreeMap<String, Varying>) -> Result<BTreeMap<String, Formula>> {
+    fn formulas(
+        &self,
+        named: &BTreeMap<String, Varying>,
+        not_renamed: &[String],
+    ) -> Result<BTreeMap<String, Formula>> {
         let chosen = named.iter().filter_map(|(name, varying)| Some((name, self.choose(varying)?)));
-        chosen.map(|(name, text)| Ok((name.clone(), self.formula(text)?))).collect()
+        let parsed = |name, text| {
+            if not_renamed.contains(name) { formula(text) } else { self.formula(text) }
+        };
+        chosen.map(|(name, text)| Ok((name.clone(), parsed(name, text)?))).collect()
     }
 
     fn panel(&self, panel: &PanelDeclaration) -> Result<Panel> {

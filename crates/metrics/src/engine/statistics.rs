@@ -30,19 +30,20 @@ fn extreme(values: &[f64], start: f64, beats: impl Fn(f64, f64) -> bool) -> f64 
 pub fn compute(values: &[f64], wanted: &[Statistic], results: &mut [f64]) {
     let is_empty = values.iter().all(|value| value.is_nan());
     let count = || total(values, |_| 1.0);
-    let mean = || total(values, |value| value) / count();
     let mut shares = Vec::new();
     for (&statistic, result) in wanted.iter().zip(results) {
         *result = match statistic {
             Statistic::Count => count(),
             _ if is_empty => f64::NAN,
             Statistic::Sum => total(values, |value| value),
-            Statistic::Mean => mean(),
+            Statistic::Mean => total(values, |value| value) / count(),
             Statistic::Min => extreme(values, f64::INFINITY, |a, b| a < b),
             Statistic::Max => extreme(values, f64::NEG_INFINITY, |a, b| a > b),
             Statistic::Deviation => {
-                let mean = mean();
-                (total(values, |value| (value - mean).powi(2)) / (count() - 1.0).max(1.0)).sqrt()
+                // Measured from one of the values, equal ones deviate by exactly 0.
+                let origin = values.iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
+                let mean = total(values, |value| value - origin) / count();
+                (total(values, |value| (value - origin - mean).powi(2)) / (count() - 1.0).max(1.0)).sqrt()
             }
             Statistic::Quantile(share) => {
                 shares.push((f64::from(share) / f64::from(Statistic::MILLION), result));

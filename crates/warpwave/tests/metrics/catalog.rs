@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::fixture::{amd_data, read_csv, rocprof_compute};
+use crate::fixture::{SYSINFO, Workload, amd_data, read_csv, rocprof_compute};
 use crate::support::{CsvRow, Run, warpwave};
 
 const ARCHITECTURES: [&str; 9] =
@@ -82,15 +82,17 @@ fn each_architecture_has_the_metrics_that_have_a_formula_there() {
 
 #[test]
 fn matrix_metrics_are_named_after_the_hardware() {
-    for (architecture, own, other) in [
-        ("gfx90a", "MFMA", "WMMA"),
-        ("gfx942", "MFMA", "WMMA"),
-        ("gfx950", "MFMA", "WMMA"),
-        ("gfx1151", "WMMA", "MFMA"),
-    ] {
+    for (architecture, count) in
+        [("gfx90a", 1..99), ("gfx942", 1..99), ("gfx950", 1..99), ("gfx1151", 0..1)]
+    {
         let names: String = list(architecture, &[]).iter().map(|row| &*row["metric"]).collect();
-        assert!(names.contains(own) && !names.contains(other), "{architecture}");
+        assert!(count.contains(&names.matches("MFMA").count()), "{architecture}");
     }
+    let workload = Workload::of_passes(&[&[("A", 64, 9, "SQ_WAVES=1")]])
+        .with("sysinfo.csv", SYSINFO.replace("gfx942", "gfx1151"))
+        .with("roofline.csv", "device,WMMAF16Flops\n0,20000\n");
+    let roofs = workload.run("roofline", &["--view", "roofs", "--format", "csv"]).succeeds();
+    roofs.prints("FP16 matrix,matrix,20000.0,GFLOP/s,WMMAF16Flops");
 }
 
 #[test]

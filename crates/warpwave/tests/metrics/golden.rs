@@ -87,7 +87,10 @@ impl Case {
 
     fn run(&self, verb: &str, more: &[&str]) -> Vec<CsvRow> {
         let mut command = warpwave();
-        command.arg(verb).arg(&self.workload).args(&self.options).args(more);
+        // The roofline is the same under every normalisation, and has no such option.
+        let is_normalised = self.options.first().is_some_and(|first| first == "-n");
+        let options = if is_normalised && verb == "roofline" { &[] } else { &self.options[..] };
+        command.arg(verb).arg(&self.workload).args(options).args(more);
         command.args(["--format", "csv"]).run().succeeds().csv()
     }
 
@@ -120,8 +123,16 @@ impl Case {
         places.into_iter().zip(printed.lines().map(|line| line.parse().unwrap())).collect()
     }
 
+    /// The list has what changed when the files were read backwards. The other statistics of those
+    /// metrics depend on the order as much, even where the first and the last pass happen to agree.
     fn order_dependent(&self) -> BTreeSet<Place> {
-        self.golden("order-dependent.csv").iter().map(place).collect()
+        let mut places: BTreeSet<_> =
+            self.golden("order-dependent.csv").iter().map(place).collect();
+        let ids: BTreeSet<_> = places.iter().map(|place| place.0.clone()).collect();
+        let is_alike =
+            |(id, column): &Place| ids.contains(id) && ["Min", "Max"].contains(&&**column);
+        places.extend(self.golden("csv").iter().map(place).filter(is_alike));
+        places
     }
 
     fn check_cells(&mut self) {

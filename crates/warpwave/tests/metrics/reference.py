@@ -53,6 +53,7 @@ FUNCTIONS = {
     "MAX": over_dispatches(max),
     "STD": over_dispatches(lambda known: statistics.stdev(known) if len(known) > 1 else 0),
     "ROUND": round,
+    "TO_INT": int,
 }
 
 
@@ -70,7 +71,10 @@ def load(folder):
         for row in read(path):
             dispatch = int(row["Dispatch_ID"])
             kernels[dispatch] = row["Kernel_Name"]
-            if dispatch not in timed:
+            if "Counter_Name" not in row:
+                for end in ("Start", "End"):
+                    found[dispatch][end].append(float(row[f"{end}_Timestamp"]))
+            elif dispatch not in timed:
                 timed.add(dispatch)
                 start, end = (float(row[f"{end}_Timestamp"]) for end in ("Start", "End"))
                 found[dispatch]["duration"].append(end - start)
@@ -87,13 +91,18 @@ def load(folder):
             if "SQ_ACCUM_PREV_HIRES" in row:
                 level = found[int(row["Dispatch_ID"])][f"{path.stem}_ACCUM"]
                 level.append(float(row["SQ_ACCUM_PREV_HIRES"]))
-    rows = {d: {n: statistics.fmean(v) for n, v in found[d].items()} for d in sorted(found)}
+    rows = {d: {n: statistics.mean(v) for n, v in found[d].items()} for d in sorted(found)}
+    for row in rows.values():
+        if "Start" in row:
+            row["duration"] = row["End"] - row["Start"]
     return rows, kernels
 
 
 def impute(rows):
     """The launches of one kernel, each of which took one of 20 groups of counters."""
     earlier = {}
+    if len(rows) < 20:
+        rows[:] = [{"duration": row["duration"]} for row in rows]
     for start in range(0, len(rows), 20):
         turn = rows[start : start + 20]
         later = {}
