@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use capture::Progress;
 use rayon::prelude::*;
 
-use super::scan::{self, BATCH, GROUP, MARGIN};
+use super::scan::{self, BATCH, MARGIN, SPARE_SLOTS};
 use super::{Column, Header};
 use crate::{Source, Stream};
 
@@ -127,7 +127,7 @@ impl Lines {
     /// Finds the cells of the current line.
     pub fn split(&mut self) -> Result<(), Unusual> {
         let Range { start, end } = self.line;
-        self.bounds.resize(self.width + 1 + GROUP, 0);
+        self.bounds.resize(self.width + 1 + SPARE_SLOTS, 0);
         self.bounds[0] = start as u32 - 1;
         let (mut found, mut from) = (1, start);
         let mut quotes = memchr::memchr_iter(b'"', &self.text[start..end]).map(|at| start + at);

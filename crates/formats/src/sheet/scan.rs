@@ -6,13 +6,26 @@ use std::ops::Range;
 
 /// Text is loaded in words and groups, so it must go on this far before and after a line.
 pub const MARGIN: usize = 320;
-/// How many bytes are searched at once, and so how many spare slots a list of commas needs.
-pub const GROUP: usize = 64;
+/// How many bytes are searched at once.
+const GROUP: usize = 64;
+/// What a list of commas needs beyond its last.
+pub const SPARE_SLOTS: usize = GROUP + 8;
 /// How many cells [`convert_batches`] takes at once.
 pub const BATCH: usize = 8;
 
 const EACH_BYTE: u64 = u64::MAX / 0xff;
 const POINT_ZERO: [u8; 2] = *b".0";
+
+/// For each byte, the positions of its set bits, from the lowest.
+static SET_BITS: [[u32; 8]; 256] = {
+    let (mut table, mut byte) = ([[0; 8]; 256], 1_usize);
+    while byte < table.len() {
+        table[byte] = table[byte - (1 << byte.ilog2())];
+        table[byte][byte.count_ones() as usize - 1] = byte.ilog2();
+        byte += 1;
+    }
+    table
+};
 
 /// Writes the positions of the commas in `range` to `bounds` from `found` on, and returns the new
 /// count; `None` if there is no room for them.
@@ -55,19 +68,17 @@ fn find_commas_by(
     let mut start = range.start;
     while start < range.end {
         let inside = u64::MAX >> GROUP.saturating_sub(range.end - start);
-        let mut commas = comma_bits(text[start..].first_chunk()?) & inside;
-        let slots = bounds[found..].first_chunk_mut::<GROUP>()?;
-        found += commas.count_ones() as usize;
+        let commas = comma_bits(text[start..].first_chunk()?) & inside;
+        let slots = bounds[found..].first_chunk_mut::<SPARE_SLOTS>()?;
         // Writing some slots in vain costs less than a loop whose length cannot be predicted.
-        for slots in slots.as_chunks_mut::<16>().0 {
-            for slot in slots {
-                *slot = start as u32 + commas.trailing_zeros();
-                commas &= commas.wrapping_sub(1);
-            }
-            if commas == 0 {
-                break;
-            }
+        let mut filled = 0;
+        for (part, bits) in commas.to_le_bytes().into_iter().enumerate() {
+            let first = (start + 8 * part) as u32;
+            let positions = SET_BITS[usize::from(bits)].map(|bit| first + bit);
+            slots[filled % GROUP..][..8].copy_from_slice(&positions);
+            filled += bits.count_ones() as usize;
         }
+        found += filled;
         start += GROUP;
     }
     Some(found)
@@ -106,9 +117,7 @@ mod avx2 {
     use super::{BATCH, GROUP, POINT_ZERO, Range};
 
     pub fn is_available() -> bool {
-        is_x86_feature_detected!("avx2")
-            && is_x86_feature_detected!("bmi1")
-            && is_x86_feature_detected!("popcnt")
+        is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt")
     }
 
     #[inline(always)]
@@ -117,7 +126,7 @@ mod avx2 {
         unsafe { transmute(words) }
     }
 
-    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    #[target_feature(enable = "avx2,popcnt")]
     pub fn find_commas(
         text: &[u8],
         range: Range<usize>,
@@ -134,7 +143,7 @@ mod avx2 {
         })
     }
 
-    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    #[target_feature(enable = "avx2,popcnt")]
     pub fn convert_batches(text: &[u8], bounds: &[u32], counts: &mut [u32]) -> usize {
         let has_point =
             bounds.get(1).is_some_and(|&end| text[..end as usize].ends_with(&POINT_ZERO));
@@ -151,7 +160,7 @@ mod avx2 {
 
     /// Each cell's last eight digits go into a 64-bit lane. `ENDING` is the length of `.0`, or 0.
     #[inline]
-    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    #[target_feature(enable = "avx2,popcnt")]
     fn convert<const ENDING: usize>(
         text: &[u8],
         bounds: &[u32; BATCH + 1],

@@ -43,7 +43,8 @@ pub fn compute(values: &[f64], wanted: &[Statistic], results: &mut [f64]) {
                 // Measured from one of the values, equal ones deviate by exactly 0.
                 let origin = values.iter().copied().find(|value| !value.is_nan()).unwrap_or(0.0);
                 let mean = total(values, |value| value - origin) / count();
-                (total(values, |value| (value - origin - mean).powi(2)) / (count() - 1.0).max(1.0)).sqrt()
+                (total(values, |value| (value - origin - mean).powi(2)) / (count() - 1.0).max(1.0))
+                    .sqrt()
             }
             Statistic::Quantile(share) => {
                 shares.push((f64::from(share) / f64::from(Statistic::MILLION), result));

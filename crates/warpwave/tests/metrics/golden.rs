@@ -68,7 +68,7 @@ fn workload(data: &Path, folder: &str, generator: &str, scratch: &Path) -> PathB
 fn native_options(command: &str) -> Vec<String> {
     let options = command.split(' ').skip(4).take_while(|word| !word.starts_with("--"));
     let operators = match command.split_once("-operator") {
-        Some((_, "")) => vec!["--operator", "*", "--backend", "triton"],
+        Some((_, "")) => vec!["--operator", "triton.*"],
         Some((_, glob)) => vec!["--operator", glob.trim_matches([' ', '\''])],
         None => Vec::new(),
     };
