@@ -45,9 +45,10 @@ pub fn read_pieces<T: Send, Reader: FnMut(&mut Lines) -> Result<T, Unusual>>(
     };
     let expected_bytes =
         source.stored_bytes() as usize * if source.is_compressed() { 8 } else { 1 };
-    let workers = expected_bytes.div_ceil(BYTES_FOR_A_WORKER);
-    let workers = workers.min(rayon::current_num_threads()).min(MOST_WORKERS);
-    let results: Vec<_> = (0..workers).into_par_iter().map(work).collect::<Result<_, _>>()?;
+    let results: Vec<_> = match expected_bytes.div_ceil(BYTES_FOR_A_WORKER).min(MOST_WORKERS) {
+        ..=1 => vec![work(0)?],
+        workers => (0..workers).into_par_iter().map(work).collect::<Result<_, _>>()?,
+    };
     let mut results: Vec<(usize, T)> = results.into_iter().flatten().collect();
     results.sort_by_key(|result| result.0);
     Ok(results.into_iter().map(|result| result.1).collect())

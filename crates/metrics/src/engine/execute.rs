@@ -13,7 +13,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{Graph, Id, Input, Node, statistics};
-use crate::expression::{Operator, with_function};
+use crate::expression::{Operator, Statistic, with_function};
+
+/// With fewer, starting threads would cost more than they save.
+const FEWEST_ROWS_FOR_THREADS: usize = 256;
 
 /// Sets of dispatches, each of which gets its own value of every formula.
 #[derive(Clone, Debug, Default)]
@@ -82,11 +85,13 @@ pub fn execute(graph: &Graph, roots: &[Id], frame: &Frame, groups: &Groups) -> S
         let is_due = |id: Id| graph.traits(id).stage == stage;
         needed.iter().filter(|&&id| is_due(id)).for_each(|&id| run.compute_scalar(id));
         let due: Vec<_> = jobs.iter().filter(|job| is_due(*job.0)).collect();
-        let results: Vec<Vec<f64>> = (due.par_iter().with_max_len(16))
-            .map(|&(&column, wanted)| {
-                run.statistics(column, &wanted.iter().map(|one| one.0).collect::<Vec<_>>())
-            })
-            .collect();
+        let work = |&(&column, wanted): &(&Id, &Vec<(Statistic, Id)>)| {
+            run.statistics(column, &wanted.iter().map(|one| one.0).collect::<Vec<_>>())
+        };
+        let results: Vec<Vec<f64>> = match frame.dispatches.len() {
+            ..FEWEST_ROWS_FOR_THREADS => due.iter().map(work).collect(),
+            _ => due.par_iter().with_max_len(16).map(work).collect(),
+        };
         for ((_, wanted), results) in due.iter().zip(results) {
             for (group, results) in results.chunks(wanted.len()).enumerate() {
                 let pairs = wanted.iter().zip(results);
@@ -155,7 +160,7 @@ impl<'a> Run<'a> {
     }
 
     /// Group after group.
-    fn statistics(&self, column: Id, wanted: &[crate::Statistic]) -> Vec<f64> {
+    fn statistics(&self, column: Id, wanted: &[Statistic]) -> Vec<f64> {
         let values = self.column(column);
         let mut results = vec![0.0; wanted.len() * self.groups.count()];
         for (range, results) in self.groups.ranges.iter().zip(results.chunks_mut(wanted.len())) {

@@ -7,7 +7,6 @@ use analysis::panels::{self, MemoryChart, Style};
 use analysis::roofline::{self, Roofline};
 use analysis::{Cell, Kind, Table, kernel_label, units};
 use metrics::{Evaluation, MetricId, Panel, Role, Values};
-use rayon::prelude::*;
 
 use super::analyze::{Analyze, Workload};
 use crate::output::screen_width;
@@ -119,7 +118,7 @@ impl Report<'_> {
                 report::memory_chart(&chart, self.width)
             );
         }
-        tables[0].par_iter().map(|baseline| self.compared(baseline, &tables[1..])).collect()
+        tables[0].iter().map(|baseline| self.compared(baseline, &tables[1..])).collect()
     }
 
     fn style(&self) -> Style {
