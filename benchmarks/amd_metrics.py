@@ -56,7 +56,9 @@ def compare(arguments: argparse.Namespace, folder: Path) -> None:
         # The peer has one thread, so on a busy machine its CPU time is the fairer figure.
         speed = min(theirs.wall_s, theirs.cpu_s) / ours.wall_s
         memory = theirs.peak_mib / max(one.peak_mib for one in runs)
-        print(f"{dispatches} dispatches: {speed:.0f} times as fast, in 1/{memory:.1f} of the memory")
+        print(
+            f"{dispatches} dispatches: {speed:.0f} times as fast, in 1/{memory:.1f} of the memory"
+        )
         print(f"  peer: {theirs}\n  ours: {ours.wall_s:.3f} s ({ours})", flush=True)
     print(f"Ten times the dispatches take {seconds[2] / seconds[1]:.1f} times as long")
 
@@ -66,7 +68,9 @@ def main() -> None:
     parser.add_argument("warpwave")
     parser.add_argument("peer", help="the path of rocprof-compute 3.8.0")
     parser.add_argument("data", type=Path, help="the folder with synthesize_workload.py")
-    parser.add_argument("--keep", type=Path, help="keeps workloads and the peer's figures for reuse")
+    parser.add_argument(
+        "--keep", type=Path, help="keeps workloads and the peer's figures for reuse"
+    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         compare(arguments, arguments.keep or Path(scratch))

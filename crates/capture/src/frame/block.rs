@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 
+use super::{prefetch, vectorised};
 use crate::Text;
 
 /// Blocks that may grow past this share large slabs.
@@ -51,7 +52,7 @@ impl Packer {
         self.bounds = vec![0];
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_counts(&mut self, counts: &[u32]) {
         if counts.iter().fold(0, |bits, count| bits | count) <= u16::MAX.into() {
             self.push(counts, |count| (count as u16).to_ne_bytes());
@@ -69,7 +70,7 @@ impl Packer {
         self.push(values, f64::to_ne_bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push<T: Copy, const N: usize>(&mut self, values: &[T], encode: impl Fn(T) -> [u8; N]) {
         let length = N * values.len();
         self.column.resize(self.column.len().max(length), 0);
@@ -121,16 +122,16 @@ impl Block {
 }
 
 impl Packed<'_> {
-    /// Done for several columns in a row, their waits for memory overlap.
+    /// The parts of a counter lie far apart, so each is asked for some time before it is read.
     #[inline]
     pub fn fetch(self) {
-        let lines = self.0.chunks(CACHE_LINE_BYTES).take(32).map(|line| line[0]);
-        std::hint::black_box(lines.fold(0, |all, byte| all ^ byte));
+        let lines = self.0.chunks(CACHE_LINE_BYTES).take(32).map(<[u8]>::as_ptr);
+        lines.chain([self.0.as_ptr_range().end]).for_each(prefetch);
     }
 
     /// Fills `values`, which has one place for each row.
     pub fn unpack(self, values: &mut [f64]) {
-        #[inline]
+        #[inline(always)]
         fn widen<const N: usize>(
             packed: &[u8],
             values: &mut [f64],
@@ -139,10 +140,13 @@ impl Packed<'_> {
             let pairs = values.iter_mut().zip(packed.as_chunks().0);
             pairs.for_each(|(value, &packed)| *value = decode(packed));
         }
-        match self.0.len() / values.len().max(1) {
-            2 => widen(self.0, values, |short| u16::from_ne_bytes(short).into()),
-            4 => widen(self.0, values, |word| u32::from_ne_bytes(word).into()),
-            _ => widen(self.0, values, f64::from_ne_bytes),
-        }
+        vectorised(
+            #[inline(always)]
+            || match self.0.len() / values.len().max(1) {
+                2 => widen(self.0, values, |short| u16::from_ne_bytes(short).into()),
+                4 => widen(self.0, values, |word| u32::from_ne_bytes(word).into()),
+                _ => widen(self.0, values, f64::from_ne_bytes),
+            },
+        )
     }
 }

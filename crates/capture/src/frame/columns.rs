@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{Block, Counter, Repeats};
 use crate::Text;
 
-const FETCHED_TOGETHER: usize = 16;
+const FETCHED_AHEAD: usize = 4;
 
 #[derive(Debug, Default)]
 pub struct Columns {
@@ -134,19 +134,17 @@ impl Columns {
             .filter(|&(index, _)| with_imputed || !self.blocks[index].imputed)
             .map(|(index, position)| (index, self.blocks[index].column(position)))
             .collect();
-        for parts in parts.chunks(FETCHED_TOGETHER) {
-            parts.iter().for_each(|(_, packed)| packed.fetch());
-            for &(index, packed) in parts {
-                let rows = &self.blocks[index].rows;
-                if let Some(first) = self.firsts[index].filter(|_| plain) {
-                    packed.unpack(&mut values[first as usize..][..rows.len()]);
-                    continue;
-                }
-                part.resize(rows.len(), 0.0);
-                packed.unpack(&mut part);
-                for (&row, &value) in rows.iter().zip(&part) {
-                    self.merge(value, &mut values[row as usize], counts.get_mut(row as usize));
-                }
+        for (at, &(index, packed)) in parts.iter().enumerate() {
+            parts.get(at + FETCHED_AHEAD).inspect(|(_, later)| later.fetch());
+            let rows = &self.blocks[index].rows;
+            if let Some(first) = self.firsts[index].filter(|_| plain) {
+                packed.unpack(&mut values[first as usize..][..rows.len()]);
+                continue;
+            }
+            part.resize(rows.len(), 0.0);
+            packed.unpack(&mut part);
+            for (&row, &value) in rows.iter().zip(&part) {
+                self.merge(value, &mut values[row as usize], counts.get_mut(row as usize));
             }
         }
         let repeated = values.iter_mut().zip(counts).filter(|(_, count)| *count > 1);

@@ -10,12 +10,14 @@ mod join;
 mod passes;
 mod rotation;
 mod tables;
+mod vectors;
 
 pub use block::{Block, Packer};
 pub use join::{Coverage, Identity, Readings, Repeats, Run};
 pub use passes::{ACCUMULATOR, accumulated_level, passes_by_counters};
 pub use rotation::{Policy, ROTATION_PROPERTY};
 pub use tables::impute;
+pub use vectors::{prefetch, vectorised};
 
 use crate::{Strings, Text};
 

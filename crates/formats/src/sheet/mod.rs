@@ -5,6 +5,7 @@
 
 mod bare_quotes;
 mod header;
+pub(crate) mod pieces;
 pub(crate) mod plain;
 mod rounding;
 mod row;

@@ -1,97 +1,24 @@
-//! Gigabytes of CSV exactly as a program wrote it, read on several cores.
+//! Gigabytes of CSV exactly as a program wrote it.
 //!
 //! This knows commas, simple quotes and plain numbers only. It gives up on anything else without a
 //! cause, and the caller then reads the file as a [`Sheet`](super::Sheet), which can tell one.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use capture::Progress;
-use rayon::prelude::*;
 
 use super::scan::{self, BATCH, MARGIN, SPARE_SLOTS};
 use super::{Column, Header};
-use crate::{Source, Stream};
 
-const PIECE_BYTES: usize = 3 << 20;
-/// A worker's buffers take some megabytes, which only a large file is worth.
-const BYTES_FOR_A_WORKER: usize = 40 << 20;
-/// With more, they would only wait for the one that is reading.
-const MOST_WORKERS: usize = 8;
+/// It is also how much is read at once, which should stay in a core's own cache.
+pub(super) const LONGEST_LINE: usize = 192 << 10;
 
 /// The file is not plain.
 pub struct Unusual;
 
-/// Calls a reader from `new_reader` on each piece of whole lines; the results are in file order.
-pub fn read_pieces<T: Send, Reader: FnMut(&mut Lines) -> Result<T, Unusual>>(
-    source: &Source,
-    header: &Header,
-    progress: &dyn Progress,
-    new_reader: impl Fn() -> Reader + Sync,
-) -> Result<Vec<T>, Unusual> {
-    let feed = Mutex::new(Feed::after(header, source, progress).ok_or(Unusual)?);
-    let gave_up = AtomicBool::new(false);
-    let work = |_| {
-        let (mut reader, mut lines, mut results) = (new_reader(), Lines::new(header), Vec::new());
-        while !gave_up.load(Relaxed) {
-            let filled = feed.lock().map_err(|_| Unusual)?.fill(&mut lines);
-            let Some(position) = filled.transpose() else { break };
-            let result = position.and_then(|position| Ok((position, reader(&mut lines)?)));
-            results.push(result.inspect_err(|_| gave_up.store(true, Relaxed))?);
-        }
-        Ok(results)
-    };
-    let expected_bytes =
-        source.stored_bytes() as usize * if source.is_compressed() { 8 } else { 1 };
-    let results: Vec<_> = match expected_bytes.div_ceil(BYTES_FOR_A_WORKER).min(MOST_WORKERS) {
-        ..=1 => vec![work(0)?],
-        workers => (0..workers).into_par_iter().map(work).collect::<Result<_, _>>()?,
-    };
-    let mut results: Vec<(usize, T)> = results.into_iter().flatten().collect();
-    results.sort_by_key(|result| result.0);
-    Ok(results.into_iter().map(|result| result.1).collect())
-}
-
-struct Feed<'a> {
-    stream: BufReader<Stream<'a>>,
-    piece_bytes: usize,
-    pieces: usize,
-}
-
-impl<'a> Feed<'a> {
-    fn after(header: &Header, source: &Source, progress: &'a dyn Progress) -> Option<Self> {
-        let mut stream = BufReader::new(source.stream(progress).ok()?);
-        io::copy(&mut stream.by_ref().take(header.offset as u64), &mut io::sink()).ok()?;
-        stream.skip_until(b'\n').ok()?;
-        let size = if source.is_compressed() { usize::MAX } else { source.stored_bytes() as usize };
-        let is_plain = header.separator == b',' && source.head().contains(&b'\n');
-        is_plain.then_some(Self { stream, piece_bytes: size.min(PIECE_BYTES), pieces: 0 })
-    }
-
-    /// The piece's position, or `None` at the end.
-    fn fill(&mut self, lines: &mut Lines) -> Result<Option<usize>, Unusual> {
-        let text = &mut lines.text;
-        let (mut end, full) = (MARGIN, MARGIN + self.piece_bytes);
-        text.resize(full, 0);
-        while let count @ 1.. = self.stream.read(&mut text[end..]).map_err(|_| Unusual)? {
-            end += count;
-        }
-        text.truncate(end);
-        let mut rest_of_line = self.stream.by_ref().take(PIECE_BYTES as u64);
-        rest_of_line.read_until(b'\n', text).map_err(|_| Unusual)?;
-        if rest_of_line.limit() == 0 || self.stream.get_ref().was_cut() {
-            return Err(Unusual);
-        }
-        lines.unread = MARGIN..text.len();
-        text.extend([0; MARGIN]);
-        self.pieces += 1;
-        Ok((end > MARGIN).then_some(self.pieces))
-    }
-}
-
 pub struct Lines {
+    input: Box<dyn Read>,
+    /// A line must start within this many more bytes; `None` once one did not, or at the end.
+    room: Option<u64>,
     text: Vec<u8>,
     unread: Range<usize>,
     line: Range<usize>,
@@ -101,24 +28,60 @@ pub struct Lines {
 }
 
 impl Lines {
-    fn new(header: &Header) -> Self {
-        let width = header.names().len();
-        Self { text: Vec::new(), unread: 0..0, line: 0..0, bounds: Vec::new(), width }
+    pub(super) fn new(header: &Header) -> Self {
+        let (width, text) = (header.names().len(), vec![0; LONGEST_LINE + 2 * MARGIN]);
+        let bounds = vec![0; width + 1 + SPARE_SLOTS];
+        Self {
+            input: Box::new(io::empty()),
+            room: None,
+            text,
+            unread: 0..0,
+            line: 0..0,
+            bounds,
+            width,
+        }
+    }
+
+    /// Takes the lines of `input` that start up to `last_start` bytes into it.
+    pub(super) fn begin(&mut self, input: Box<dyn Read>, last_start: u64) {
+        (self.input, self.room, self.unread) = (input, Some(last_start), MARGIN..MARGIN);
     }
 
     /// Moves to the next line that is not empty.
-    pub fn advance(&mut self) -> bool {
-        while !self.unread.is_empty() {
-            let rest = &self.text[self.unread.clone()];
-            let length = memchr::memchr(b'\n', rest).unwrap_or(rest.len());
-            let (start, has_return) = (self.unread.start, rest[..length].ends_with(b"\r"));
-            self.line = start..start + length - usize::from(has_return);
-            self.unread.start += length + 1;
+    pub fn advance(&mut self) -> Result<bool, Unusual> {
+        while self.next_line()? {
             if !self.line.is_empty() {
-                return true;
+                return Ok(true);
             }
         }
-        false
+        Ok(false)
+    }
+
+    pub(super) fn next_line(&mut self) -> Result<bool, Unusual> {
+        let Some(room) = self.room else { return Ok(false) };
+        let length = loop {
+            if let Some(length) = memchr::memchr(b'\n', &self.text[self.unread.clone()]) {
+                self.room = room.checked_sub(length as u64 + 1);
+                break length;
+            }
+            if self.refill()? == 0 {
+                self.room = None;
+                break self.unread.len();
+            }
+        };
+        let start = self.unread.start;
+        let has_return = self.text[start..start + length].ends_with(b"\r");
+        self.line = start..start + length - usize::from(has_return);
+        self.unread.start += length + 1;
+        Ok(true)
+    }
+
+    fn refill(&mut self) -> Result<usize, Unusual> {
+        let kept = Some(self.unread.len()).filter(|&kept| kept < LONGEST_LINE).ok_or(Unusual)?;
+        self.text.copy_within(self.unread.clone(), MARGIN);
+        let count = self.input.read(&mut self.text[MARGIN + kept..MARGIN + LONGEST_LINE])?;
+        self.unread = MARGIN..MARGIN + kept + count;
+        Ok(count)
     }
 
     pub fn line(&self) -> &[u8] {
@@ -128,7 +91,6 @@ impl Lines {
     /// Finds the cells of the current line.
     pub fn split(&mut self) -> Result<(), Unusual> {
         let Range { start, end } = self.line;
-        self.bounds.resize(self.width + 1 + SPARE_SLOTS, 0);
         self.bounds[0] = start as u32 - 1;
         let (mut found, mut from) = (1, start);
         let mut quotes = memchr::memchr_iter(b'"', &self.text[start..end]).map(|at| start + at);

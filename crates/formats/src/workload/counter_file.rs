@@ -8,6 +8,7 @@ use capture::{NoProgress, Process, Progress, Severity, Strings, Text};
 use super::collect::{Collector, Context, Piece};
 use super::columns::{Columns, Counters, KERNEL_NAMES};
 use super::files::pass_name;
+use crate::sheet::pieces::read_pieces;
 use crate::sheet::plain::{self, Lines, Unusual};
 use crate::sheet::{Column, Header, LongTimestamps, Row, Sheet};
 use crate::{Error, Result, Source};
@@ -92,7 +93,7 @@ impl<'a> CounterFile<'a> {
     fn read_plain(&self, progress: &dyn Progress) -> std::result::Result<Vec<Piece>, Unusual> {
         let names = self.wide_names(0);
         let spans = self.wide_spans();
-        plain::read_pieces(&self.source, &self.header, progress, || {
+        read_pieces(&self.source, &self.header, progress, || {
             let mut collector = Collector::new(&self.context);
             let (family, spans) = (collector.family(&names), &spans);
             move |lines: &mut Lines| {
@@ -114,7 +115,7 @@ impl<'a> CounterFile<'a> {
         spans: &[(Column, usize)],
         collector: &mut Collector,
     ) -> std::result::Result<(), Unusual> {
-        while lines.advance() {
+        while lines.advance()? {
             lines.split()?;
             if !matches!(lines.cell(self.context.columns.die), b"" | b"0" | b"0.0") {
                 return Err(Unusual);
@@ -208,7 +209,7 @@ fn plain_long(
     collector: &mut Collector,
 ) -> std::result::Result<(), Unusual> {
     let mut start = Vec::new();
-    while lines.advance() {
+    while lines.advance()? {
         let rest = lines.line().strip_prefix(&*start).filter(|_| !start.is_empty());
         let cells = rest.and_then(|rest| Some(rest.split_at(memchr::memchr(b',', rest)?)));
         if let Some((name, value)) = cells.filter(|(name, _)| !name.starts_with(b"\"")) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capture::Text;
-use capture::frame::{Block, Packer};
+use capture::frame::{Block, Packer, prefetch, vectorised};
 
 use crate::sheet::Column;
 use crate::sheet::plain::{self, Lines, Unusual};
@@ -78,7 +78,10 @@ impl Values {
                         others.iter().for_each(|&(place, value)| reals[place / width] = value);
                         packer.push_reals(&reals);
                     }
-                    None => packer.push_counts(counts),
+                    None => vectorised(
+                        #[inline(always)]
+                        || packer.push_counts(counts),
+                    ),
                 }
             }
         }
@@ -92,7 +95,11 @@ impl Values {
 fn transpose(counts: &[u32], width: usize, tile: &mut [[u32; SQUARE]]) {
     let squares = tile.len() / TILE;
     for square in 0..squares {
-        let row = |row: usize| counts[(square * SQUARE + row) * width..][..TILE].as_chunks().0;
+        let row = |row: usize| {
+            let counts = &counts[(square * SQUARE + row) * width..][..TILE];
+            prefetch(counts.as_ptr().wrapping_add(2 * TILE));
+            counts.as_chunks().0
+        };
         let rows = [row(0), row(1), row(2), row(3)];
         for part in 0..TILE / SQUARE {
             let columns = turned([rows[0][part], rows[1][part], rows[2][part], rows[3][part]]);

@@ -1,17 +1,26 @@
 //! Statistics of a column in which NaN is a gap.
 
+use capture::frame::vectorised;
+
 use crate::expression::Statistic;
 
 /// Independent accumulators, so that the compiler may add and compare in vector registers.
-const LANES: usize = 8;
+const LANES: usize = 16;
 
 #[inline(always)]
 fn fold(values: &[f64], start: f64, step: impl Fn(f64, f64) -> f64) -> [f64; LANES] {
     let mut lanes = [start; LANES];
     let (whole, rest) = values.as_chunks::<LANES>();
-    for values in whole {
-        lanes = std::array::from_fn(|lane| step(lanes[lane], values[lane]));
-    }
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut own = lanes;
+            for values in whole {
+                own.iter_mut().zip(values).for_each(|(lane, &value)| *lane = step(*lane, value));
+            }
+            lanes = own;
+        },
+    );
     lanes.iter_mut().zip(rest).for_each(|(lane, &value)| *lane = step(*lane, value));
     lanes
 }
@@ -119,7 +128,14 @@ impl Histogram {
         };
         let mut buckets = [0; 256];
         for values in values.chunks(buckets.len()) {
-            buckets.iter_mut().zip(values).for_each(|(slot, &value)| *slot = bucket(value));
+            vectorised(
+                #[inline(always)]
+                || {
+                    for (slot, &value) in buckets.iter_mut().zip(values) {
+                        *slot = bucket(value)
+                    }
+                },
+            );
             buckets.iter().zip(values).for_each(|(&bucket, &value)| visit(bucket as usize, value));
         }
     }

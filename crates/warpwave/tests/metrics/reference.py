@@ -151,7 +151,7 @@ def scope(folder, rows, unit):
         names["hbmBandwidth"] = names["max_mclk"] / 1000 * 32 * names["num_memory_channels"]
     if "SQ_BUSY_CU_CYCLES" in names:
         busy, most = (
-            round(4 * sum(names["SQ_BUSY_CU_CYCLES"]) / sum(cycles)),
+            round(4 * FUNCTIONS["SUM"](names["SQ_BUSY_CU_CYCLES"]) / FUNCTIONS["SUM"](cycles)),
             names["max_waves_per_cu"],
         )
         names["numActiveCUs"] = int(min(busy / most * 8 + min(busy % most, 8), names["cu_per_gpu"]))
