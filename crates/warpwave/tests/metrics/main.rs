@@ -9,6 +9,7 @@ mod fixture;
 mod formulas;
 mod golden;
 mod layouts;
+mod manual;
 mod passes;
 mod saved_files;
 mod trust;
