@@ -38,20 +38,20 @@ impl Clock {
         let residuals = || points.iter().map(|&(time, apart)| apart - intercept - drift * time);
         let transfers = || pairs.iter().map(|(a, b)| a.duration_ns.min(b.duration_ns) as f64);
         let coincide = |&(residual, transfer): &(f64, f64)| residual.abs() <= transfer + SLACK_NS;
-        let coinciding = residuals().zip(transfers()).filter(coincide).count();
+        let coinciding = residuals().zip(transfers()).filter(coincide);
+        let mut misses: Vec<_> = coinciding.map(|(residual, _)| residual.abs()).collect();
+        if misses.len() * 5 < points.len() * 3 {
+            return None;
+        }
         // The scatter does not average out: some ranks of a ring always finish before others.
-        let scatter_ns = deviation(residuals()) * (1.0 + 3.0 / (points.len() as f64).sqrt());
+        let ninth_decile = misses.len() * 9 / 10;
+        let (_, &mut miss_ns, _) = misses.select_nth_unstable_by(ninth_decile, f64::total_cmp);
+        let scatter_ns = miss_ns * (1.0 + 3.0 / (points.len() as f64).sqrt());
         let uncertainty_ns = match points.len() {
             FEWEST_FOR_STATISTICS.. => scatter_ns,
             _ => transfers().fold(f64::INFINITY, f64::min).max(scatter_ns),
         };
-        let offset_ns = base_ns + intercept.round() as i128;
-        (coinciding * 5 >= points.len() * 3 && drift.abs() <= LARGEST_DRIFT).then_some(Self {
-            at_ns,
-            offset_ns,
-            drift,
-            uncertainty_ns,
-        })
+        Some(Self { at_ns, offset_ns: base_ns + intercept.round() as i128, drift, uncertainty_ns })
     }
 
     /// A time of this clock, on the other.
@@ -82,7 +82,7 @@ impl Clock {
 }
 
 /// Intercept and slope: medians find the outliers, and least squares fits the rest. A slope that
-/// the scatter could explain is 0.
+/// the scatter could explain, or that no clock has, is 0.
 fn line(points: &[(f64, f64)]) -> (f64, f64) {
     let level = median(points.iter().map(|&(_, y)| y));
     let slopes =
@@ -101,7 +101,11 @@ fn line(points: &[(f64, f64)]) -> (f64, f64) {
     let variance = mean(&|(x, _)| (x - mean_x).powi(2));
     let slope = mean(&|(x, y)| (x - mean_x) * (y - mean_y)) / variance;
     let error = scatter / (variance * kept().count() as f64).sqrt();
-    if slope.abs() > 3.0 * error { (mean_y - slope * mean_x, slope) } else { (mean_y, 0.0) }
+    match slope.abs() {
+        size if size > LARGEST_DRIFT => (level, 0.0),
+        size if size > 3.0 * error => (mean_y - slope * mean_x, slope),
+        _ => (mean_y, 0.0),
+    }
 }
 
 /// Each rank's clock against that of the lowest with a partner, by the most certain chain of groups.

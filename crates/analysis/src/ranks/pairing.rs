@@ -84,7 +84,7 @@ fn pair(first: &Series, other: &Series) -> Option<(i64, Clock)> {
         return plain;
     }
     // A periodic program fits at any whole number of steps, but only the true shift is smooth.
-    let (bar_ns, fewest) = match unshifted.filter(|_| plain.is_some()) {
+    let (bar_ns, fewest) = match unshifted {
         Some(rough_ns) => (rough_ns / 3.0, 16),
         None => (f64::INFINITY, 8),
     };

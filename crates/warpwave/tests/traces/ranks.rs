@@ -131,6 +131,18 @@ fn a_rank_that_began_to_record_later_is_not_off_by_steps() {
     assert_eq!(stragglers(&rows), [0; 0]);
 }
 
+/// As NCCL's did on a GPU that four ranks shared.
+#[test]
+fn ends_that_jump_widen_the_uncertainty_and_shift_nothing() {
+    let mut truth = GeneratedJob { steps: 20, ..Default::default() }.generate();
+    let all_reduces = truth[2].process.tables.kernels.iter_mut().skip(3).step_by(4);
+    all_reduces.skip(11).for_each(|all_reduce| all_reduce.end_ns += 350_000);
+    let rows = ranks_csv(saved(&truth), &[]).csv();
+    let error_ns = (column(&rows, "clock_offset_ns")[2] - truth[2].offset_ns).abs();
+    let uncertainty_ns = column(&rows, "clock_uncertainty_ns")[2];
+    assert!(error_ns < uncertainty_ns && (150e3..1e6).contains(&uncertainty_ns), "{rows:?}");
+}
+
 #[test]
 fn ranks_of_unrelated_jobs_are_not_aligned() {
     let mut truth = GeneratedJob::default().generate();
