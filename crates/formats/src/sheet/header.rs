@@ -18,9 +18,10 @@ impl Column {
 pub struct Header {
     names: Vec<String>,
     pub(super) separator: u8,
-    /// Where the header starts: in bytes, and in lines before it.
+    /// Where the header starts, in bytes.
     pub(super) offset: usize,
-    pub(super) title_lines: u64,
+    /// What to add to the parser's line numbers.
+    pub(super) uncounted_lines: u64,
 }
 
 impl Header {
@@ -37,7 +38,8 @@ impl Header {
                 names: split(line, separator),
                 separator,
                 offset,
-                title_lines,
+                // The parser takes the line feed of a CRLF as the start of the next row.
+                uncounted_lines: title_lines + u64::from(line.ends_with(b"\r\n")),
             });
             let found = candidates.filter(|header| header.has_all(required));
             if let Some(header) = found.max_by_key(|header| header.names.len()) {

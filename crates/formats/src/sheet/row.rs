@@ -17,7 +17,8 @@ pub struct Row<'a> {
 impl<'a> Row<'a> {
     /// From 1, title lines included.
     pub fn line(&self) -> u64 {
-        self.sheet.header.title_lines + self.sheet.record.position().map_or(0, csv::Position::line)
+        self.sheet.header.uncounted_lines
+            + self.sheet.record.position().map_or(0, csv::Position::line)
     }
 
     pub fn is_last(&self) -> bool {
@@ -115,10 +116,14 @@ impl<'a> Row<'a> {
 
     /// Spreadsheets separate by semicolons where the comma is the decimal mark.
     fn real_number(&self, word: &str) -> Option<f64> {
-        fast_float2::parse(word).ok().or_else(|| {
-            let decimal_comma = self.sheet.header.separator == b';';
-            decimal_comma.then(|| word.replace(',', ".").parse().ok())?
-        })
+        if self.sheet.header.separator != b';' {
+            return fast_float2::parse(word).ok();
+        }
+        // There `2.100` may be two thousand.
+        let is_grouped = word.split_once('.').is_some_and(|(thousands, rest)| {
+            thousands.len() <= 3 && thousands != "0" && rest.len() == 3
+        });
+        word.replace(',', ".").parse().ok().filter(|_| !is_grouped)
     }
 
     fn name(&self, column: Option<Column>) -> &str {

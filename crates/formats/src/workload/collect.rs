@@ -130,8 +130,11 @@ impl<'a> Collector<'a> {
 
     fn dispatch<Row: Cells>(&mut self, row: &Row) -> Result<Seen, Row::Error> {
         let (context, at) = (self.context, &self.context.columns);
-        let mut text =
-            |column| cached(&mut self.texts, row.bytes(column), |t| context.intern(t.trim()));
+        let mut text = |column| {
+            cached(&mut self.texts, row.bytes(column), |t| {
+                context.intern(t.replace('\u{a0}', " ").trim())
+            })
+        };
         let shape = Shape {
             name: text(at.name),
             lane: 0,

@@ -63,6 +63,13 @@ fn a_spoiled_number_is_named() {
 }
 
 #[test]
+fn a_point_among_semicolons_is_not_guessed_at() {
+    let sysinfo = SYSINFO.replace(',', ";").replace("2100", "2.100").replace('\n', "\r\n");
+    let workload = Workload::new().with("pmc_perf.csv", WIDE).with("sysinfo.csv", sysinfo);
+    workload.run("metrics", &[]).exits_with(1).says("line 2: max_sclk is \"2.100\"");
+}
+
+#[test]
 fn rounded_timestamps_give_no_duration() {
     let workload = Workload::new().with(
         "pmc_perf.csv",
