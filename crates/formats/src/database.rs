@@ -46,6 +46,9 @@ impl Database {
             // Otherwise SQLite refuses a file that is shorter than its header says.
             connection.pragma_update(None, "writable_schema", true).at(source.path())?;
         }
+        if has_unreadable_names(&connection) {
+            return Err(Error::damaged(source.path(), "the names in its schema are not UTF-8"));
+        }
         Ok(Self { connection, source: source.clone(), cut: cut.into(), unparsed: 0.into() })
     }
 
@@ -205,6 +208,13 @@ impl<'a> Value<'a> {
         let axes = |x: Self, y: Self, z: Self| Some([x.number()?, y.number()?, z.number()?]);
         Some([axes(x, y, z)?, axes(block_x, block_y, block_z)?])
     }
+}
+
+/// The library panics on the name of a column that is not UTF-8.
+fn has_unreadable_names(connection: &Connection) -> bool {
+    let sql = "SELECT CAST(group_concat(sql) AS BLOB) FROM sqlite_master";
+    let schema = connection.query_row(sql, [], |row| row.get::<_, Vec<u8>>(0));
+    schema.is_ok_and(|schema| str::from_utf8(&schema).is_err())
 }
 
 fn quoted(name: &str) -> String {

@@ -78,3 +78,14 @@ fn a_record_that_ends_before_it_starts_is_called_out() {
         ["reversed-times|1"]
     );
 }
+
+#[test]
+fn a_database_with_a_damaged_column_name_is_refused() {
+    let scene = Scene::new();
+    scene.profile("--kernel-trace -o out", WORK);
+    let mut bytes = std::fs::read(scene.path("out_results.db")).unwrap();
+    let name = bytes.windows(11).position(|word| word == b"dispatch_id").unwrap();
+    bytes[name] = 0xff;
+    scene.write("damaged.db", bytes);
+    scene.warpwave("report damaged.db").run().exits_with(1).says("not UTF-8");
+}
