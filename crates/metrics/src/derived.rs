@@ -53,6 +53,14 @@ struct Definition {
 }
 
 impl DerivedCounters {
+    /// These, with the names of AMD's counters that have the same meaning on NVIDIA.
+    pub fn with_amd_names(&self) -> Self {
+        let mut all = Self::default();
+        all.add_yaml(include_str!("../catalog/nvidia/amd-names.yaml")).expect("tests load it");
+        all.0.extend(self.0.clone());
+        all
+    }
+
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<Self, Error> {
         let mut counters = Self::default();
         for path in paths.iter().map(AsRef::as_ref) {

@@ -30,6 +30,7 @@ mod explain;
 mod expression;
 mod normalization;
 mod plan;
+mod plan_by_trial;
 mod profile;
 mod value;
 
@@ -44,5 +45,6 @@ pub use expression::{Formula, Operator, Statistic, SyntaxError, Term};
 pub use formats::workload::ROOF_PROPERTY;
 pub use normalization::Normalization;
 pub use plan::{Slots, block_of, plan_passes};
+pub use plan_by_trial::plan_by_trial;
 pub use profile::{DEAD_COUNTERS_PROPERTY, Profile};
 pub use value::{Flag, Unavailable, Value};

@@ -23,10 +23,13 @@ const FAMILIES: &[Files] = &[
     files!("cdna": "02-speed-of-light", "03-memory-chart", "04-roofline", "05-command-processor",
         "06-workgroup-manager", "07-wavefront", "10-instruction-mix", "11-compute-pipeline",
         "12-local-data-share", "13-instruction-cache", "14-scalar-cache", "15-addressing",
-        "16-vector-l1", "17-l2", "18-l2-channels", "30-memory-bandwidth"),
+        "16-vector-l1", "17-l2", "18-l2-channels", "30-memory-bandwidth", "40-common"),
     files!("rdna": "02-speed-of-light", "03-memory-chart", "04-roofline", "05-command-processor",
         "06-workgroup-manager", "07-workgroup-processor", "09-gl0", "11-gl1", "13-gl2",
-        "14-memory-arbiter", "17-register-bus"),
+        "14-memory-arbiter", "17-register-bus", "40-common"),
+    files!("nvidia": "02-speed-of-light", "03-memory-chart", "04-roofline", "06-occupancy",
+        "07-launch", "08-scheduler", "09-stalls", "10-instructions", "11-pipes", "12-shared",
+        "16-l1", "17-l2", "18-dram", "40-common"),
 ];
 
 const CHECKED: &str = "tests load every built-in catalog";
