@@ -1,5 +1,6 @@
 //! Questions asked of a capture, answered as typed tables.
 
+pub mod counters;
 pub mod diff;
 mod durations;
 pub mod findings;

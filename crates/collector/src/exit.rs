@@ -1,6 +1,7 @@
 //! Finishing the recording when the program ends by its own choice.
 
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::Duration;
 
@@ -16,6 +17,17 @@ pub fn finish_at_exit() {
     }
     // SAFETY: the handler lives as long as the process, since this library is never unloaded.
     unsafe { libc::atexit(finish) };
+}
+
+/// Exit handlers run in reverse, and CUPTI's profiler adds some of its own as it is first used: when
+/// it starts, and when it works out its first values. Call this after each such step.
+pub fn finish_before_profiler_ends() {
+    const MOST_HANDLERS: u32 = 16;
+    static ADDED: AtomicU32 = AtomicU32::new(0);
+    if ADDED.load(Ordering::Relaxed) < MOST_HANDLERS {
+        ADDED.fetch_add(1, Ordering::Relaxed);
+        finish_at_exit();
+    }
 }
 
 /// Python's forked workers end this way, straight after their last kernel. So do signal handlers,

@@ -38,7 +38,8 @@ pub mod settings;
 mod writer;
 
 pub use batch::Batch;
-pub use counter_settings::{CounterPlan, CounterSettings, DispatchFilter, Schedule};
+pub use counter_settings::{CounterPlan, CounterSampling, CounterSettings};
+pub use counter_settings::{DispatchFilter, Schedule, waits_on_peers};
 pub use demangle::{demangle, demangle_within_program};
 pub use field::{ColumnKind, Field, Text};
 pub use folder::{create_process_folder, folder_prefix};

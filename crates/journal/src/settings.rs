@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::Api;
-use crate::{CounterSettings, PcSampling};
+use crate::{CounterSampling, CounterSettings, PcSampling};
 
 /// Holds the path of the settings file. Without it the collector does nothing.
 pub const VARIABLE: &str = "WARPWAVE_SETTINGS";
@@ -25,6 +25,7 @@ pub struct Settings {
     pub operators: bool,
     pub pc_sampling: Option<PcSampling>,
     pub counters: Option<CounterSettings>,
+    pub counter_sampling: Option<CounterSampling>,
     pub windows: Windows,
     /// Where to look for CUPTI if the program has not loaded it.
     pub cupti_folders: Vec<PathBuf>,

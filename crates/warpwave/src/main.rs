@@ -2,8 +2,10 @@
 
 mod agent_numbers;
 mod amd;
+mod cache;
 mod compat;
 mod counter_input;
+mod counting;
 mod demo;
 mod diagnosis;
 mod duration;
@@ -16,6 +18,7 @@ mod output;
 mod own_kernels;
 mod progress;
 mod recording;
+mod roofs;
 mod verbs;
 
 use std::process::ExitCode;

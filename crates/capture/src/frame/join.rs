@@ -105,7 +105,7 @@ impl Readings {
         let rows = self.blocks.iter_mut().flat_map(|block| &mut block.rows);
         rows.for_each(|row| *row = row_of_run[*row as usize]);
         let columns = Columns::new(self.blocks, dispatches.len(), repeats);
-        Frame { strings: self.strings, dispatches, coverage, columns, rotation: None }
+        Frame { strings: self.strings, dispatches, coverage, columns, ..Frame::default() }
     }
 
     /// For one pass whose runs are in order.

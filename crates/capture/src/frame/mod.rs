@@ -9,6 +9,7 @@ mod columns;
 mod join;
 mod passes;
 mod rotation;
+mod sites;
 mod tables;
 mod vectors;
 
@@ -16,6 +17,7 @@ pub use block::{Block, Packer};
 pub use join::{Coverage, Identity, Readings, Repeats, Run};
 pub use passes::{ACCUMULATOR, accumulated_level, passes_by_counters};
 pub use rotation::{Policy, ROTATION_PROPERTY};
+pub use sites::SPREAD_PROPERTY;
 pub use tables::impute;
 pub use vectors::{prefetch, vectorised};
 
@@ -57,6 +59,7 @@ pub struct Frame {
     pub coverage: Coverage,
     columns: columns::Columns,
     rotation: Option<rotation::Rotation>,
+    lenders: sites::Lenders,
 }
 
 /// A column of one [`Frame`].
@@ -87,6 +90,7 @@ impl Frame {
         if let Some(rotation) = &self.rotation {
             rotation.fill(values);
         }
+        self.lenders.fill(values);
     }
 
     /// As [`Frame::read`], but only what was measured on each dispatch itself.
@@ -95,7 +99,7 @@ impl Frame {
     }
 
     pub fn has_imputed_values(&self) -> bool {
-        self.rotation.is_some() || self.columns.has_imputed()
+        self.rotation.is_some() || !self.lenders.is_empty() || self.columns.has_imputed()
     }
 
     /// Whether [`Frame::read`] lacks a dispatch other than those [left out](Frame::left_out).

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::passes::{ACCUMULATOR, accumulated_level, pass_of_each};
+use super::sites::{Lenders, has_sites};
 use super::{Block, Counter, Dispatch, Frame, Identity, ROTATION_PROPERTY};
 use super::{Readings, Repeats, Run, Shape};
 use crate::{CounterValue, Kernel, Launch, Process, Text};
@@ -97,6 +98,7 @@ impl Frame {
             });
             frame.rotate(policy, fewest.unwrap_or(0));
         }
+        frame.lenders = Lenders::new(&frame, &counted);
         frame
     }
 
@@ -159,13 +161,15 @@ fn split_instance(column: &str, process: &mut Process) -> (Text, Text) {
     (process.strings.intern(name), process.strings.intern(instance))
 }
 
-/// Adds the imputed rows to the `counters` table of a process that has [`ROTATION_PROPERTY`].
+/// Adds the imputed rows to the `counters` table of a process whose counters rotated.
 pub fn impute(process: &mut Process) {
-    if process.property(None, ROTATION_PROPERTY).is_none() {
+    if process.property(None, ROTATION_PROPERTY).is_some() {
+        process.tables.counters.retain(|row| !row.imputed);
+    } else if !has_sites(process) {
         return;
     }
-    process.tables.counters.retain(|row| !row.imputed);
     let frame = Frame::from_processes(std::slice::from_ref(process));
+    process.tables.counters.retain(|row| !row.imputed);
     for counter in frame.counters() {
         let rows = frame.counter_rows(counter, process);
         process.tables.counters.extend(rows.filter(|row| row.imputed));

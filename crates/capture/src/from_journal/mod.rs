@@ -1,6 +1,7 @@
 //! The work that the collector leaves undone, to keep it out of the profiled program.
 
 mod calls;
+mod counters;
 mod open_rows;
 mod streams;
 mod triton_names;
@@ -36,7 +37,9 @@ pub fn read_journal(folder: &Path, span: Span, progress: &dyn Progress) -> Resul
     calls::join(&mut process);
     if process.tables.kernels.iter().all(|kernel| kernel.dispatch_id == 0) {
         process.number_dispatches();
+        counters::find_dispatches(&mut process);
     }
+    crate::frame::impute(&mut process);
     Ok(process)
 }
 

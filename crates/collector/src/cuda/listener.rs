@@ -52,6 +52,18 @@ impl Call<'_> {
         // SAFETY: a `Call` is made only during a callback, from its data and its function's name.
         unsafe { self.data.kernel_launch(self.name) }
     }
+
+    /// `None` unless this launches a kernel or a graph.
+    pub fn launch_stream(&self) -> Option<vendor::cuda::Handle> {
+        // SAFETY: as above.
+        unsafe { self.data.launch_stream(self.name) }
+    }
+
+    /// Whether one of the driver's calls, at its exit, has succeeded.
+    pub fn has_succeeded(&self) -> bool {
+        // SAFETY: CUPTI passes null or the place of the call's status.
+        unsafe { self.data.result.cast::<i32>().as_ref() }.is_none_or(|&status| status == 0)
+    }
 }
 
 pub(super) struct Listeners {

@@ -3,6 +3,8 @@
 mod attribution;
 mod buffers;
 mod calls;
+mod counter_sampling;
+mod counting;
 pub mod listener;
 mod pc_sampling;
 mod profiler_api;
@@ -20,6 +22,7 @@ use journal::settings::Domains;
 use vendor::cuda::{Driver, Version};
 use vendor::cupti::Cupti;
 use vendor::cupti::activity::kind;
+use vendor::cupti::records::Record;
 
 use self::buffers::Buffers;
 use self::calls::Calls;
@@ -78,6 +81,12 @@ fn listeners(cuda: &'static Cuda) -> Vec<Box<dyn Listener>> {
     }
     if let Some(settings) = cuda.recorder.settings.pc_sampling {
         listeners.push(Box::new(pc_sampling::PcSampler::new(cuda, settings)));
+    }
+    if let Some(settings) = &cuda.recorder.settings.counters {
+        listeners.push(Box::new(counting::Counting::new(cuda, settings)));
+    }
+    if let Some(settings) = &cuda.recorder.settings.counter_sampling {
+        listeners.push(Box::new(counter_sampling::Sampling::new(cuda, settings)));
     }
     listeners
 }
@@ -189,11 +198,17 @@ impl Cuda {
     /// `buffer` must be one that CUPTI has just returned, with `filled` bytes of records.
     unsafe fn take_records(&self, buffer: *mut u8, filled: usize) {
         let mut translator = lock(&self.translator);
+        let is_counting = self.recorder.settings.counters.is_some();
         let result = self.recorder.write(|batch| {
             // SAFETY: the caller vouches for the buffer.
             unsafe {
                 self.cupti.for_each_record(buffer, filled, |record| {
-                    translator.add(&record, &self.calls, batch);
+                    let (&Record::Kernel(&kernel), true) = (&record, is_counting) else {
+                        return translator.add(&record, &self.calls, batch);
+                    };
+                    if let Some(kernel) = counting::launch_facts::take(kernel, batch) {
+                        translator.add(&Record::Kernel(&kernel), &self.calls, batch);
+                    }
                 })
             }
         });

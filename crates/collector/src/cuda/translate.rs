@@ -244,14 +244,12 @@ fn allocation(record: &records::MemoryEvent) -> Option<Allocation> {
 }
 
 fn add_device(device: &records::Device, batch: &mut Batch) {
-    let hex = format!("{:032x}", u128::from_be_bytes(device.uuid));
-    let uuid = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-");
     let row = Device {
         id: device.id,
         vendor: Vendor::Nvidia,
         name: batch.text(device.name.bytes()),
         architecture: batch.text(format!("sm_{}{}", device.major, device.minor)),
-        uuid: batch.text(format!("GPU-{uuid}")),
+        uuid: batch.text(vendor::cuda::uuid_text(device.uuid)),
         compute_units: Some(device.multiprocessors),
         wave_size: Some(device.warp_size),
         max_waves_per_unit: Some(device.max_warps),

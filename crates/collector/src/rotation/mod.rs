@@ -8,8 +8,10 @@ mod sites;
 #[cfg(test)]
 mod tests;
 
-use journal::{CounterSettings, Schedule};
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use journal::{CounterSettings, Schedule, job};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use filter::{Filter, Verdict};
 use sites::{Place, Sites};
@@ -24,23 +26,27 @@ pub struct Shape {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Turn {
-    /// Launches with the same `site`, from 1, may borrow each other's values.
+    /// Launches with the same `site` may borrow each other's values. It is the same in every
+    /// process, and 0 under the schedules that borrow in other ways or not at all.
     Measure { pass: usize, site: u32 },
     /// Not selected, or covered already.
     Skip,
+    /// Left out by name, as a kernel of the program's own that waits on others must be.
+    Excluded,
     /// A collective, which must run untouched.
     WaitsOnPeers,
 }
 
 struct Kernel {
-    id: u32,
+    /// A hash, so that it is the same in every process.
+    id: u64,
     verdict: Verdict,
     launches: u64,
     measured: usize,
 }
 
 struct ShapedKernel {
-    id: u32,
+    id: u64,
     measured: usize,
     sites: Sites,
 }
@@ -49,11 +55,13 @@ struct ShapedKernel {
 pub struct Rotation {
     schedule: Schedule,
     filter: Filter,
-    passes: usize,
+    /// The passes of this process.
+    passes: Vec<usize>,
+    /// Which of them was taken last.
+    current: usize,
     kernels: FxHashMap<Box<str>, Kernel>,
-    shapes: FxHashMap<(u32, Shape), ShapedKernel>,
+    shapes: FxHashMap<(u64, Shape), ShapedKernel>,
     place: Place,
-    site_count: u32,
     measured: usize,
 }
 
@@ -62,62 +70,57 @@ impl Rotation {
         Ok(Self {
             schedule: settings.schedule,
             filter: Filter::new(&settings.filter)?,
-            passes,
+            passes: settings.own_passes(passes, job::place()),
+            current: 0,
             kernels: FxHashMap::default(),
             shapes: FxHashMap::default(),
             place: Place::default(),
-            site_count: 0,
             measured: 0,
         })
     }
 
     /// Call this for every launch while collection is on, in order.
     pub fn next(&mut self, symbol: &str, shape: Shape) -> Turn {
-        let id = self.kernels.len() as u32 + 1;
+        let passes = self.passes.len();
         let kernel = match self.kernels.get_mut(symbol) {
             Some(kernel) => kernel,
             None => {
-                let verdict = self.filter.judge(symbol);
+                let (id, verdict) = (FxBuildHasher.hash_one(symbol), self.filter.judge(symbol));
                 let kernel = Kernel { id, verdict, launches: 0, measured: 0 };
                 self.kernels.entry(symbol.into()).or_insert(kernel)
             }
         };
-        let id = self.shapes.len() as u32 + 1;
-        let shaped = self.shapes.entry((kernel.id, shape)).or_insert_with(|| ShapedKernel {
-            id,
+        let shaped = self.shapes.entry((kernel.id, shape)).or_insert_with_key(|key| ShapedKernel {
+            id: FxBuildHasher.hash_one(key),
             measured: 0,
-            sites: Sites::new(self.passes),
+            sites: Sites::new(passes),
         });
         let place = self.place;
-        self.place = [Some(shaped.id), place[0]];
+        self.place = [shaped.id, place[0]];
         kernel.launches += 1;
 
-        if kernel.verdict == Verdict::WaitsOnPeers {
-            return Turn::WaitsOnPeers;
-        }
-        let wanted =
-            kernel.verdict == Verdict::Wanted && self.filter.wants_iteration(kernel.launches);
-        if !wanted || self.passes == 0 {
-            return Turn::Skip;
+        match kernel.verdict {
+            Verdict::WaitsOnPeers => return Turn::WaitsOnPeers,
+            Verdict::Excluded => return Turn::Excluded,
+            Verdict::Wanted if passes > 0 && self.filter.wants_iteration(kernel.launches) => {}
+            _ => return Turn::Skip,
         }
         let (site, turn) = match self.schedule {
             Schedule::UntilCovered { launches } => {
-                let limit =
-                    launches.checked_next_multiple_of(self.passes as u32).unwrap_or(u32::MAX);
-                match shaped.sites.take_turn(place, limit, &mut self.site_count) {
-                    Some(turn) => turn,
-                    None => return Turn::Skip,
-                }
+                let rounds = (launches / passes as u32).max(1);
+                let Some(turn) = shaped.sites.take_turn(place, rounds, self.current) else {
+                    return Turn::Skip;
+                };
+                ((FxBuildHasher.hash_one((shaped.id, place)) as u32).max(1), turn)
             }
-            Schedule::ByDevice { interval } => {
-                (shaped.id, self.measured / interval.max(1) as usize)
-            }
-            Schedule::ByKernel => (kernel.id, kernel.measured),
-            Schedule::ByShape => (shaped.id, shaped.measured),
+            Schedule::ByDevice { interval } => (0, self.measured / interval.max(1) as usize),
+            Schedule::ByKernel => (0, kernel.measured),
+            Schedule::ByShape => (0, shaped.measured),
         };
         self.measured += 1;
         kernel.measured += 1;
         shaped.measured += 1;
-        Turn::Measure { pass: turn % self.passes, site }
+        self.current = turn % passes;
+        Turn::Measure { pass: self.passes[self.current], site }
     }
 }

@@ -10,52 +10,42 @@ use rustc_hash::FxHashMap;
 const MOST_SITES_OF_A_SHAPE: usize = 64;
 
 /// The shapes of the last two launches on a GPU.
-pub type Place = [Option<u32>; 2];
+pub type Place = [u64; 2];
 
-struct Site {
-    id: u32,
-    /// How often each pass was taken.
-    tally: Vec<u32>,
-    measured: u32,
-}
+/// How often each pass was taken.
+type Tally = Vec<u32>;
 
 /// The sites of one kernel with one shape.
 pub struct Sites {
-    by_place: FxHashMap<Place, Site>,
-    /// How often each pass was taken.
-    tally: Vec<u32>,
+    by_place: FxHashMap<Place, Tally>,
+    of_all: Tally,
 }
 
 impl Sites {
     pub fn new(passes: usize) -> Self {
-        Self { by_place: FxHashMap::default(), tally: vec![0; passes] }
+        Self { by_place: FxHashMap::default(), of_all: vec![0; passes] }
     }
 
-    /// The site at `place` and the pass that it takes next, unless `limit` launches of it are
-    /// measured. A new site is numbered from `site_count`.
-    pub fn take_turn(
-        &mut self,
-        place: Place,
-        limit: u32,
-        site_count: &mut u32,
-    ) -> Option<(u32, usize)> {
-        let passes = self.tally.len();
+    /// The pass that the site at `place` takes next, unless it has had all of them `rounds` times.
+    pub fn take_turn(&mut self, place: Place, rounds: u32, current: usize) -> Option<usize> {
+        let passes = self.of_all.len();
         if self.by_place.len() >= MOST_SITES_OF_A_SHAPE && !self.by_place.contains_key(&place) {
             return None;
         }
-        let site = self.by_place.entry(place).or_insert_with(|| {
-            *site_count += 1;
-            Site { id: *site_count, tally: vec![0; passes], measured: 0 }
-        });
-        if site.measured >= limit {
+        let other_sites = self.by_place.len() - usize::from(self.by_place.contains_key(&place));
+        let site = self.by_place.entry(place).or_insert_with(|| vec![0; passes]);
+        if site.iter().all(|&taken| taken >= rounds) {
             return None;
         }
-        // Of the passes that the site lacks, the one that the shape lacks most comes first: a
-        // short run then covers the shape even if it covers none of its sites.
-        let pass = (0..passes).min_by_key(|&pass| (site.tally[pass], self.tally[pass]))?;
-        site.measured += 1;
-        site.tally[pass] += 1;
-        self.tally[pass] += 1;
-        Some((site.id, pass))
+        // A change of pass costs as much as measuring a hundred kernels, so the current one is kept
+        // if the site lacks it. The exception is a loop, whose first launches have sites of their
+        // own: what they took is left for last, so that as many launches as passes cover the shape.
+        let elsewhere = self.of_all.iter().sum::<u32>() - site.iter().sum::<u32>();
+        let is_loop = elsewhere as usize <= other_sites;
+        let in_turn = (0..passes).map(|step| (current + step) % passes);
+        let pass = in_turn.min_by_key(|&pass| (site[pass], is_loop && self.of_all[pass] > 0))?;
+        site[pass] += 1;
+        self.of_all[pass] += 1;
+        Some(pass)
     }
 }

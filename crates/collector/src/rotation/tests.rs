@@ -3,7 +3,7 @@ use journal::DispatchFilter;
 use super::*;
 
 fn rotation(schedule: Schedule, filter: DispatchFilter, passes: usize) -> Rotation {
-    Rotation::new(&CounterSettings { plans: Vec::new(), schedule, filter }, passes).unwrap()
+    Rotation::new(&CounterSettings { schedule, filter, ..Default::default() }, passes).unwrap()
 }
 
 /// A letter is a kernel, in upper case with a second shape. The answer has a pass or `-` for each.
@@ -34,6 +34,14 @@ fn one_kernel_at_two_places_of_a_step_is_covered_at_each() {
         assert_eq!(taken, b"--01");
     }
     assert_eq!(steps[3], "------");
+}
+
+#[test]
+fn the_kernels_of_a_step_share_a_pass() {
+    let mut rotation = rotation(Schedule::UntilCovered { launches: 1 }, Default::default(), 3);
+    passes_of(&mut rotation, "cd");
+    let steps: Vec<String> = (0..2).map(|_| passes_of(&mut rotation, "abcd")).collect();
+    assert_eq!(steps, ["0011", "1122"]);
 }
 
 #[test]

@@ -111,7 +111,8 @@ fn of_nvidia<'a>(process: &'a Process, device: &Device) -> Vec<(&'a str, String)
         ("memory_bytes_per_second", text(device.memory_bytes_per_second)),
         ("l2_bytes", text(device.l2_bytes)),
     ];
-    let others = properties(process, device).filter(|(key, _)| !key.starts_with(ROOF_PROPERTY));
+    let others = properties(process, device)
+        .filter(|(key, value)| !key.starts_with(ROOF_PROPERTY) && value != "unknown");
     limits.into_iter().filter_map(|(key, value)| Some((key, value?))).chain(others).collect()
 }
 

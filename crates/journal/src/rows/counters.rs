@@ -2,6 +2,9 @@
 
 use crate::{Text, row::row};
 
+/// NVIDIA's own timing of a measured kernel, in nanoseconds.
+pub const HARDWARE_DURATION: &str = "gpu__time_duration.sum";
+
 row! {
     /// One counter of one dispatch.
     CounterValue {
@@ -35,7 +38,7 @@ row! {
         correlation_id: u64,
         /// From 0.
         pass: u32,
-        /// Dispatches of one GPU with the same site may borrow each other's values.
+        /// Dispatches with the same site, other than 0, may borrow each other's values.
         site: u32,
     }
 }

@@ -28,13 +28,7 @@ pub fn add(processes: &mut [Process], search: &Search) {
             let text = |key: &str| process.property(Some(device), key).unwrap_or_default();
             let fact = |key: &str| text(key).parse().unwrap_or_default();
             let specs = Specs::gather(text("name"), &fact, &smi, search);
-            for (key, value) in &specs.values {
-                process.add_property(Some(device), key, value);
-            }
-            for cause in &specs.failures {
-                let message = format!("Some of the GPU's specifications are unknown: {cause}.");
-                process.add_loss("unknown-specs", Severity::Note, None, &message);
-            }
+            specs.state(process, device);
         }
     }
 }
@@ -57,6 +51,16 @@ impl Specs {
         specs.add_stated(architecture, fact);
         specs.add_derived(architecture, fact);
         specs
+    }
+
+    pub fn state(&self, process: &mut Process, device: u32) {
+        for (key, value) in &self.values {
+            process.add_property(Some(device), key, value);
+        }
+        for cause in &self.failures {
+            let message = format!("Some of the GPU's specifications are unknown: {cause}.");
+            process.add_loss("unknown-specs", Severity::Note, None, &message);
+        }
     }
 
     pub fn get(&self, key: &str) -> &str {

@@ -5,6 +5,7 @@ mod publish;
 mod rocpd;
 mod rocprof_compute;
 mod rocprofv3;
+mod rocprofv3_avail;
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -24,6 +25,7 @@ pub const FRONT_ENDS: &[FrontEnd] = &[
     FrontEnd { name: "rocprofv3", about: "Record with the flags and files of AMD's rocprofv3", run: rocprofv3::run },
     FrontEnd { name: "rocpd", about: "Convert, query, summarise and merge as AMD's rocpd does", run: rocpd::run },
     FrontEnd { name: "rocprof-compute", about: "Take the command line of AMD's rocprof-compute", run: rocprof_compute::run },
+    FrontEnd { name: "rocprofv3-avail", about: "List the GPUs' counters, as AMD's rocprofv3-avail does", run: rocprofv3_avail::run },
 ];
 
 /// Runs the front end that `words` call, if they call one.

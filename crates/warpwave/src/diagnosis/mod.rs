@@ -3,6 +3,8 @@
 mod amd;
 mod nvidia;
 
+pub use nvidia::counters_are_refused;
+
 use crate::recording::library;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

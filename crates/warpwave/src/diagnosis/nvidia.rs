@@ -75,15 +75,24 @@ fn cupti(driver: Version) -> Vec<Check> {
     vec![found, tracing]
 }
 
-fn counter_permission() -> Check {
+/// Whether counters are kept for administrators, if the driver says, and whether this is one.
+fn counter_rights() -> (Option<u64>, bool) {
     let field = |path: &str, name: &str| {
         let text = fs::read_to_string(path).ok()?;
         u64::from_str_radix(text.lines().find_map(|line| line.strip_prefix(name))?.trim(), 16).ok()
     };
     let capabilities = field("/proc/self/status", "CapEff:").unwrap_or_default();
     let is_admin = capabilities & (1 << CAP_SYS_ADMIN | 1 << CAP_PERFMON) != 0;
-    let subject = "Counter permission";
-    match field(DRIVER_PARAMETERS, "RmProfilingAdminOnly:") {
+    (field(DRIVER_PARAMETERS, "RmProfilingAdminOnly:"), is_admin)
+}
+
+pub fn counters_are_refused() -> bool {
+    matches!(counter_rights(), (Some(1..), false))
+}
+
+fn counter_permission() -> Check {
+    let (subject, (admin_only, is_admin)) = ("Counter permission", counter_rights());
+    match admin_only {
         Some(0) => Check::new(subject, Works, "open to all users"),
         Some(_) if is_admin => Check::new(subject, Works, "you are an administrator"),
         Some(_) => Check::new(

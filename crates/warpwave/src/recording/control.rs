@@ -64,6 +64,19 @@ impl PausedRecording {
         Ok(Self { folder })
     }
 
+    /// Takes one window, of so many milliseconds or else until Enter is pressed.
+    pub fn collect(&self, milliseconds: Option<u64>) -> anyhow::Result<Capture> {
+        self.start()?;
+        match milliseconds {
+            Some(length) => std::thread::sleep(std::time::Duration::from_millis(length)),
+            None => {
+                crate::verbs::record::say("collecting. Press Enter to stop.");
+                let _ = std::io::stdin().lines().next();
+            }
+        }
+        Ok(self.stop()?.1)
+    }
+
     /// Returns once every process is collecting.
     pub fn start(&self) -> anyhow::Result<()> {
         let latest = Request::latest(&self.folder).unwrap_or_default();

@@ -35,6 +35,11 @@ pub fn unpack_file(stem: &str, extension: &str, content: &[u8]) -> anyhow::Resul
     )
 }
 
+/// The first cache folder that is fit for use.
+pub fn private_folder() -> Option<PathBuf> {
+    cache_folders().into_iter().find(|folder| prepare(folder).is_ok())
+}
+
 /// In order of preference.
 pub fn cache_folders() -> Vec<PathBuf> {
     if let Some(folder) = env::var_os(FOLDER_VARIABLE) {

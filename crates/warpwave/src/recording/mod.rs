@@ -36,6 +36,7 @@ pub struct Recording {
     pub environment: Vec<(OsString, OsString)>,
     /// Print the variables that are added, but none that holds anything of the user's.
     pub logs_environment: bool,
+    pub additions: crate::counting::Additions,
 }
 
 impl Recording {
@@ -59,7 +60,7 @@ impl Recording {
             environment::log(&variables);
         }
         let ended = child::run(&self.command, variables)?;
-        outcome::gather(&self.command, &settings, &ended)
+        outcome::gather(self, &settings, &ended)
     }
 }
 

@@ -9,6 +9,7 @@ use formats::At;
 use journal::{Settings, Span, job};
 use rayon::prelude::*;
 
+use super::Recording;
 use super::child::Ended;
 use super::descendants::is_running;
 use crate::diagnosis;
@@ -23,7 +24,7 @@ pub struct Recorded {
 }
 
 pub(super) fn gather(
-    command: &[OsString],
+    Recording { command, additions, .. }: &Recording,
     settings: &Settings,
     ended: &Ended,
 ) -> anyhow::Result<Recorded> {
@@ -55,6 +56,7 @@ pub(super) fn gather(
     super::host::describe(&mut capture.processes);
     // This machine is the likeliest to have a disassembler. If not, the verbs try again, and say so.
     analysis::hotspots::decode_instructions(&mut capture.processes);
+    additions.apply(&mut capture, settings, command);
     let storage_error = store(&mut capture, &settings.folder, &bar).err();
     Ok(Recorded { capture, exit: ended.exit, storage_error })
 }

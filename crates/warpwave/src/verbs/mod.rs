@@ -14,6 +14,7 @@ mod ranks;
 pub mod record;
 pub mod report;
 pub mod roofline;
+mod roofs;
 mod setup;
 
 use std::process::ExitCode;
@@ -49,6 +50,8 @@ pub enum Verb {
     Export(export::Export),
     /// List the architectures, or the metrics, sets and counters of one
     List(list::List),
+    /// Measure the most that a GPU can move and compute
+    Roofs(roofs::Roofs),
     /// Say what works on this machine, and the fix for what does not
     Doctor(doctor::Doctor),
     /// Record a built-in workload and report on it; without a GPU, report on a bundled capture
@@ -64,6 +67,7 @@ impl Verb {
             Self::Record(verb) => verb.run(),
             Self::Start(verb) => verb.run(),
             Self::Stop(verb) => verb.run(),
+            Self::Roofs(verb) => verb.run(),
             Self::Doctor(verb) => verb.run(),
             Self::Demo(verb) => verb.run(),
             Self::Setup(verb) => verb.run(),

@@ -10,6 +10,7 @@ use formats::Existing;
 use journal::settings::{Domains, Period, Windows};
 use journal::{PcSampling, SamplingInterval, Settings};
 
+use crate::counting::arguments::CounterArguments;
 use crate::duration;
 use crate::recording::{self, Recorded, Recording};
 
@@ -41,6 +42,8 @@ pub struct Record {
     pc_sampling_interval: Option<u64>,
     #[command(flatten)]
     when: When,
+    #[command(flatten)]
+    counters: CounterArguments,
     /// The program and its arguments
     #[arg(value_name = "APP", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -99,19 +102,23 @@ impl Record {
             }),
             ..Settings::default()
         };
-        let recording = Recording {
+        let mut recording = Recording {
             command: self.command,
             settings,
             kokkos: self.kokkos,
             ..Recording::default()
         };
+        let counters = self.counters.plan(&mut recording)?;
 
         let folder =
             recording::folder::claim(self.output.as_deref(), Existing::replace_if(self.force))?;
         if self.when.paused && !self.quiet {
             say(&format!("paused. To collect, run: warpwave start {}", folder.display()));
         }
-        let recorded = recording.run(&folder)?;
+        let recorded = match counters {
+            Some(plan) => plan.run(recording, &folder)?,
+            None => recording.run(&folder)?,
+        };
         announce(&recorded, &folder, self.quiet);
         Ok(recording::exit_like(recorded.exit))
     }
@@ -130,6 +137,7 @@ pub fn announce(recorded: &Recorded, folder: &Path, quiet: bool) {
 
 pub fn summarise(capture: &capture::Capture, folder: &Path) {
     super::report::print_summary(capture);
+    crate::counting::print_summary(capture);
     match capture.processes.iter().any(|process| process.info.world_size > Some(1)) {
         true => say(&format!("for the whole job: warpwave ranks {}", folder.display())),
         false => point_to(folder),

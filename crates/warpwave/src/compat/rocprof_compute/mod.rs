@@ -4,6 +4,8 @@ mod analyze;
 mod files;
 mod listing;
 mod operators;
+mod profile;
+mod profile_options;
 mod sampling;
 mod text;
 
@@ -31,6 +33,8 @@ struct CommandLine {
 
 #[derive(clap::Subcommand)]
 enum Mode {
+    /// Run a program, and keep its counters as a workload
+    Profile(Box<profile_options::Options>),
     /// Print or save the metrics of one workload, or compare several
     Analyze(Box<analyze::Analyze>),
 }
@@ -51,6 +55,9 @@ struct General {
     /// Allow the options that are marked experimental
     #[arg(long, global = true)]
     experimental: bool,
+    /// Print the specifications of this machine's GPUs
+    #[arg(short, long, global = true)]
+    specs: bool,
     /// List the metrics of an architecture
     #[arg(long, global = true, value_name = "ARCH")]
     list_metrics: Option<String>,
@@ -71,7 +78,11 @@ pub fn run(words: Vec<OsString>) -> anyhow::Result<ExitCode> {
     if let Some(architecture) = &general.list_blocks {
         return listing::blocks(&general.catalog(architecture)?).map(|()| ExitCode::SUCCESS);
     }
+    if general.specs {
+        return profile::print_specs().map(|()| ExitCode::SUCCESS);
+    }
     match mode.zip(matches.subcommand()) {
+        Some((Mode::Profile(options), _)) => profile::run(&options, &general),
         Some((Mode::Analyze(mode), (_, matches))) => mode.run(&general, matches),
         None => bail!(UsageError("name a mode: profile or analyze".into())),
     }

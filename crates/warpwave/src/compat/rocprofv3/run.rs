@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{BufRead, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
 use capture::storage::Manifest;
@@ -12,10 +12,12 @@ use capture::{Capture, Exit};
 use journal::Settings;
 use journal::job::Place;
 use journal::settings::Domains;
+use metrics::DerivedCounters;
 
 use super::options::{LogLevel, Options, is_on};
 use super::passes::Pass;
 use super::results::Results;
+use crate::counting::{Plan, PmcRequest};
 use crate::recording::control::PausedRecording;
 use crate::recording::{self, Recording};
 use crate::verbs::export::tell_losses;
@@ -40,20 +42,20 @@ impl<'a> Run<'a> {
             pc_sampling: options.sampling.settings()?,
             ..Settings::default()
         };
-        let (groups, _filter) = (options.counters.groups()?, options.counters.filter()?);
-        let needs_counters = !groups.is_empty() || is_on(options.counters.list_avail);
-        ensure!(
-            !needs_counters || is_on(options.launch.echo),
-            "this build cannot collect counters."
-        );
+        let counters = PmcRequest {
+            groups: options.counters.groups()?,
+            interval: options.counters.pmc_group_interval.unwrap_or(1),
+            filter: options.counters.filter()?,
+            derived: DerivedCounters::read(options.counters.extra_counters.as_slice())?,
+        };
         let collects = options.traces.domains() != Domains::NONE
             || options.counters.are_asked()
             || options.sampling.is_asked();
-        if !collects {
+        if !collects && !is_on(options.counters.list_avail) {
             check_nothing_needs_records(options)?;
         }
         let preload = options.launch.preload.iter().flatten().map(OsString::from).collect();
-        let recording = Recording {
+        let mut recording = Recording {
             command: command.to_vec(),
             settings,
             preload,
@@ -63,9 +65,14 @@ impl<'a> Run<'a> {
                 options.files.log_level,
                 Some(LogLevel::Env | LogLevel::Info | LogLevel::Trace)
             ),
+            ..Recording::default()
         };
         let place = options.selection.place()?;
         let is_profiled = collects && options.selection.profiles(place)?;
+        let starts_program = !is_on(options.launch.echo) && options.selection.pid.is_none();
+        if is_profiled && starts_program && counters.groups.iter().any(|group| !group.is_empty()) {
+            Plan::for_pmc(&counters, command)?.attach(&mut recording);
+        }
         Ok(Self { options, recording, results: Results::new(pass)?, place, is_profiled })
     }
 
@@ -77,6 +84,13 @@ impl<'a> Run<'a> {
                 command.iter().map(|word| format!("'{}'", word.display())).collect();
             crate::output::print_text(&format!("command: [{}]\n", words.join(", ")))?;
             return Ok(Exit::Code(0));
+        }
+        if is_on(self.options.counters.list_avail) {
+            let extra = self.options.counters.extra_counters.as_slice();
+            crate::compat::rocprofv3_avail::print_all(&DerivedCounters::read(extra)?)?;
+            if command.is_empty() {
+                return Ok(Exit::Code(0));
+            }
         }
         if let Some(pid) = self.options.selection.pid {
             return self.attach(pid);
@@ -119,15 +133,7 @@ impl<'a> Run<'a> {
         if options.counters.are_asked() || options.sampling.is_asked() {
             options.warn("counters and PC sampling stay as `warpwave record` set them when the program started");
         }
-        recording.start()?;
-        match options.selection.attach_duration_msec {
-            Some(duration) => std::thread::sleep(Duration::from_millis(duration)),
-            None => {
-                say("collecting. Press Enter to stop.");
-                let _ = std::io::stdin().lock().skip_until(b'\n');
-            }
-        }
-        let (_, mut capture) = recording.stop()?;
+        let mut capture = recording.collect(options.selection.attach_duration_msec)?;
         if options.selection.attach_children == Some(false) {
             let is_recorded = capture.processes.iter().any(|process| process.info.pid == pid);
             capture.processes.retain(|process| match is_recorded {

@@ -43,13 +43,18 @@ pub fn for_gpu(gpu: &Agent) -> Vec<Benchmark> {
         memory.map(|bytes| read_once("HBMBw", bytes, blocks)),
         half_of(3).map(|bytes| read_in_step("MALLBw", bytes, blocks)),
         half_of(2).map(|bytes| read_apart("L2Bw", bytes, blocks)),
-        if is_rdna { shared_l1 } else { Some(NEAREST_BYTES) }.map(|bytes| read_apart("L1Bw", bytes, blocks)),
+        if is_rdna { shared_l1 } else { Some(NEAREST_BYTES) }
+            .map(|bytes| read_apart("L1Bw", bytes, blocks)),
         is_rdna.then(|| read_apart("L0Bw", NEAREST_BYTES, blocks)),
         Some(read("LDSBw", "READ_LDS", PAGE_BYTES, blocks)),
     ];
     let waves = u64::from(THREADS) / gpu.fact("wave_front_size").max(1);
     let computations = arithmetic::for_architecture(&gpu.name).into_iter();
-    reads.into_iter().flatten().chain(computations.map(|entry| compute(entry, blocks, waves))).collect()
+    reads
+        .into_iter()
+        .flatten()
+        .chain(computations.map(|entry| compute(entry, blocks, waves)))
+        .collect()
 }
 
 fn source(macros: &[(&str, &str)], per_round: u64) -> String {

@@ -1,0 +1,38 @@
+//! Gives counters their dispatch ids, where the collector knew only the launching call, and
+//! replayed kernels their lengths.
+
+use journal::rows::{HARDWARE_DURATION, Severity};
+use rustc_hash::FxHashMap;
+
+use crate::Process;
+
+/// The kernels must be numbered, and so in the order of their calls.
+pub(super) fn find_dispatches(process: &mut Process) {
+    let tables = &mut process.tables;
+    let measured = tables.counter_passes.len();
+    let mut dispatch_ids = FxHashMap::default();
+    tables.counter_passes.retain_mut(|pass| {
+        let call = pass.correlation_id;
+        let first = tables.kernels.partition_point(|kernel| kernel.correlation_id < call);
+        let kernel = tables.kernels.get(first).filter(|kernel| kernel.correlation_id == call);
+        let Some(kernel) = kernel else { return false };
+        dispatch_ids.insert(pass.dispatch_id, kernel.dispatch_id);
+        pass.dispatch_id = kernel.dispatch_id;
+        true
+    });
+    tables.counters.retain_mut(|row| {
+        dispatch_ids.get(&row.dispatch_id).map(|&id| row.dispatch_id = id).is_some()
+    });
+    let timer = process.strings.find(HARDWARE_DURATION);
+    for row in tables.counters.iter().filter(|row| Some(row.name) == timer) {
+        let kernel = &mut tables.kernels[row.dispatch_id as usize - 1];
+        if kernel.end_ns == kernel.start_ns {
+            kernel.end_ns = kernel.start_ns.saturating_add(row.value as u64);
+        }
+    }
+    if let lost @ 1.. = (measured - tables.counter_passes.len()) as u64 {
+        let message =
+            "Counters were read for kernels whose own records are missing, and are left out.";
+        process.add_loss("counters-without-kernel", Severity::Lost, Some(lost), message);
+    }
+}

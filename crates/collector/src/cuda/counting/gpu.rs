@@ -1,0 +1,171 @@
+//! Decides what happens around each launch on one GPU.
+
+use std::time::{Duration, Instant};
+
+use journal::CounterSettings;
+use journal::rows::Severity;
+use vendor::GpuLock;
+use vendor::cuda::Handle;
+
+use super::meter::Meter;
+use super::peers::Peers;
+use super::report_failure;
+use crate::cuda::Cuda;
+use crate::cuda::listener::Call;
+use crate::rotation::{Rotation, Shape, Turn};
+
+/// After this long without a measured kernel, the counters go back to the machine.
+const IDLE: Duration = Duration::from_millis(600);
+/// How long to wait for another process to give them back.
+const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Gpu {
+    cuda: &'static Cuda,
+    device: u32,
+    uuid: String,
+    rotation: Rotation,
+    meter: Meter,
+    peers: Peers,
+    turn: Turn,
+    /// Held for as long as the meter has a session.
+    lock: Option<GpuLock>,
+    lock_patience: Duration,
+    last_measured: Instant,
+    has_ended: bool,
+}
+
+impl Gpu {
+    /// `None` if nothing is to be counted on it.
+    ///
+    /// # Safety
+    /// `context` must be current, and belong to `device`.
+    pub unsafe fn new(
+        cuda: &'static Cuda,
+        settings: &'static CounterSettings,
+        (device, context): (u32, Handle),
+    ) -> Result<Option<Self>, String> {
+        let explain = |error| cuda.explain(&error);
+        let groups = settings.groups(device, &cuda.driver.architecture(device).map_err(explain)?);
+        if groups.is_empty() {
+            return Ok(None);
+        }
+        // SAFETY: the caller vouches for the context.
+        let meter = unsafe { Meter::new(cuda, (device, context), groups, settings.replay_kernels) };
+        let meter = meter.map_err(explain)?;
+        Ok(Some(Self {
+            uuid: cuda.driver.device_uuid(device).map_err(explain)?,
+            rotation: Rotation::new(settings, groups.len()).map_err(|error| error.to_string())?,
+            peers: Peers::default(),
+            turn: Turn::Skip,
+            lock: None,
+            lock_patience: LOCK_PATIENCE,
+            last_measured: Instant::now(),
+            has_ended: false,
+            cuda,
+            device,
+            meter,
+        }))
+    }
+
+    pub fn before_launch(&mut self, call: &Call) {
+        self.turn = match call.kernel_launch() {
+            _ if self.has_ended => Turn::Skip,
+            Some(launch) => {
+                let (grid, block) = (launch.grid, launch.block);
+                let shape = Shape { grid, block, shared_bytes: launch.dynamic_shared_bytes };
+                self.rotation.next(&String::from_utf8_lossy(launch.symbol), shape)
+            }
+            // A graph may hold anything.
+            None => Turn::WaitsOnPeers,
+        };
+        let turn = self.turn;
+        match turn {
+            Turn::Skip => {}
+            Turn::Excluded | Turn::WaitsOnPeers => self.attempt(Meter::end_pass),
+            Turn::Measure { pass, site } if self.may_measure() => {
+                // SAFETY: a launch's context is current, and the meter hears when it is destroyed.
+                self.attempt(|meter| unsafe { meter.start(call.data, pass, site) });
+            }
+            Turn::Measure { .. } => self.turn = Turn::Skip,
+        }
+    }
+
+    pub fn after_launch(&mut self, call: &Call) {
+        let has_launched = call.has_succeeded();
+        match (self.turn, call.launch_stream()) {
+            (Turn::Measure { .. }, _) => {
+                self.attempt(|meter| meter.stop(has_launched));
+                self.last_measured = Instant::now();
+            }
+            (Turn::Excluded | Turn::WaitsOnPeers, Some(stream)) if has_launched => {
+                // SAFETY: the launch has just used both.
+                let followed =
+                    unsafe { self.peers.follow(&self.cuda.driver, call.data.context, stream) };
+                self.attempt(|_| followed);
+            }
+            _ => {}
+        }
+    }
+
+    fn may_measure(&mut self) -> bool {
+        let (cause, message) = if !self.peers.have_ended(&self.cuda.driver) {
+            let message = "Kernels were not measured because a collective or a graph was still \
+                           running, and waiting for it could have hung the program.";
+            ("counters-skipped", message.to_owned())
+        } else if let Err(cause) = self.take_lock() {
+            ("counters-busy", format!("Kernels on GPU {} were not measured: {cause}", self.device))
+        } else {
+            return true;
+        };
+        self.cuda.recorder.loss(cause, Severity::Lost, Some(1), &message);
+        false
+    }
+
+    fn take_lock(&mut self) -> Result<(), String> {
+        if self.lock.is_none() {
+            let patience = std::mem::take(&mut self.lock_patience);
+            let lock = GpuLock::acquire("counters", &self.uuid, patience);
+            let busy = "another process was reading its counters. Give each its own GPU.";
+            self.lock = Some(lock.map_err(|error| format!("{error}."))?.ok_or(busy)?);
+            self.lock_patience = LOCK_PATIENCE;
+        }
+        Ok(())
+    }
+
+    /// Saves what has been measured, so that a kill loses little.
+    pub fn rest(&mut self) {
+        if self.last_measured.elapsed() >= IDLE {
+            self.release();
+        } else {
+            self.attempt(Meter::end_pass);
+        }
+    }
+
+    pub fn release(&mut self) {
+        self.attempt(Meter::end_pass);
+        self.meter.end_session();
+        self.lock = None;
+    }
+
+    pub fn forget_context(&mut self, context: Handle) {
+        self.release();
+        self.peers.forget_context(context);
+    }
+
+    pub fn end(&mut self) {
+        self.release();
+        self.has_ended = true;
+    }
+
+    /// After one failure, the GPU is left alone.
+    fn attempt(&mut self, step: impl FnOnce(&mut Meter) -> vendor::Result<()>) {
+        if self.has_ended {
+            return;
+        }
+        if let Err(error) = step(&mut self.meter) {
+            report_failure(self.cuda, self.device, &self.cuda.explain(&error));
+            self.has_ended = true;
+            self.release();
+        }
+    }
+}

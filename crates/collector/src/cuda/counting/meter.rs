@@ -1,0 +1,194 @@
+//! Drives CUPTI's profiler. Consecutive launches that take the same pass share one setup of the
+//! hardware and one read-out.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use journal::rows::{CounterPass, CounterValue, Severity};
+use vendor::Result;
+use vendor::cuda::Handle;
+use vendor::cupti::activity::kind;
+use vendor::cupti::callbacks::CallData;
+use vendor::cupti::profiler::{Chip, Configuration, CounterData, Names, Purpose, Replay, Session};
+use vendor::cupti::profiler::{counted, patches_kernel};
+
+use super::launch_facts;
+use crate::cuda::Cuda;
+use crate::exit::finish_before_profiler_ends;
+
+/// How many launches the data of all the groups has room for. Each takes about 150 KiB.
+const ROOM: usize = 512;
+const LAUNCHES_PER_PASS: (usize, usize) = (16, 64);
+
+static LAST_DISPATCH: AtomicU32 = AtomicU32::new(0);
+
+struct Group {
+    counters: Vec<&'static String>,
+    names: Names,
+    configuration: Configuration,
+    blank: CounterData,
+    /// It is counted by code that is patched into the kernel, in the kernel's one run.
+    patches: bool,
+}
+
+struct Running {
+    session: Session<'static>,
+    context: usize,
+    patches: bool,
+}
+
+pub struct Meter {
+    cuda: &'static Cuda,
+    chip: Chip<'static>,
+    groups: Vec<Group>,
+    replay: Replay,
+    wants_facts: bool,
+    capacity: usize,
+    running: Option<Running>,
+    /// The pass that the hardware is set up for.
+    open: Option<usize>,
+    /// The last may still be under way.
+    launches: Vec<CounterPass>,
+}
+
+impl Meter {
+    /// # Safety
+    /// `context` must be current, and belong to `device`.
+    pub unsafe fn new(
+        cuda: &'static Cuda,
+        (device, context): (u32, Handle),
+        groups: &'static [Vec<String>],
+        replay_kernels: bool,
+    ) -> Result<Self> {
+        let chip = Chip::new(&cuda.cupti, &cuda.cupti.chip_name(device)?, Purpose::Launches)?;
+        let capacity = (ROOM / groups.len()).clamp(LAUNCHES_PER_PASS.0, LAUNCHES_PER_PASS.1);
+        let capacity = if replay_kernels { 1 } else { capacity };
+        let group = |group: &'static Vec<String>| {
+            let counters: Vec<_> = counted(group).collect();
+            let names = Names::new(&counters);
+            Ok(Group {
+                configuration: chip.configure(&names)?,
+                // SAFETY: the caller vouches for the context.
+                blank: unsafe { CounterData::blank(&cuda.cupti, context, &names, capacity) }?,
+                patches: !replay_kernels && counters.iter().any(|name| patches_kernel(name)),
+                counters,
+                names,
+            })
+        };
+        Ok(Self {
+            wants_facts: groups.iter().any(|group| counted(group).count() < group.len()),
+            groups: groups.iter().map(group).collect::<Result<_>>()?,
+            replay: if replay_kernels { Replay::Kernel } else { Replay::Never },
+            running: None,
+            open: None,
+            launches: Vec::new(),
+            cuda,
+            chip,
+            capacity,
+        })
+    }
+
+    /// Measures the launch that `call` is about to make.
+    ///
+    /// # Safety
+    /// The context of `call` must be current, and live until the session is ended.
+    pub unsafe fn start(&mut self, call: &CallData, pass: usize, site: u32) -> Result<()> {
+        let (context, patches) = (call.context as usize, self.groups[pass].patches);
+        // CUPTI crashes at the end of a session in which another pass followed one that patches.
+        let is_unfit =
+            |running: &Running| running.context != context || (running.patches && !patches);
+        let needs_new_session = self.running.as_ref().is_some_and(is_unfit);
+        if needs_new_session || self.open != Some(pass) || self.launches.len() >= self.capacity {
+            self.end_pass()?;
+        }
+        if needs_new_session {
+            self.end_session();
+        }
+        let Running { session, patches: has_patched, .. } = match &mut self.running {
+            Some(running) => running,
+            none => {
+                let (cupti, blanks) = (&self.cuda.cupti, self.groups.iter().map(|one| &one.blank));
+                // SAFETY: the context is current now, and is made so for every later use.
+                let session = unsafe {
+                    Session::begin(cupti, call.context, blanks, self.capacity, self.replay)
+                }?;
+                finish_before_profiler_ends();
+                none.insert(Running { session, context, patches })
+            }
+        };
+        *has_patched = patches;
+        if self.open.replace(pass).is_none() {
+            let Group { configuration, blank, .. } = &self.groups[pass];
+            // SAFETY: the groups never change, and the session was begun with their data.
+            unsafe { session.begin_pass(configuration, blank) }?;
+        }
+        let dispatch_id = LAST_DISPATCH.fetch_add(1, Ordering::Relaxed) + 1;
+        let (correlation_id, pass) = (call.correlation_id.into(), pass as u32);
+        self.launches.push(CounterPass { dispatch_id, correlation_id, pass, site });
+        launch_facts::expect(&self.cuda.driver, call.correlation_id, dispatch_id, self.wants_facts);
+        session.set_measuring(true)?;
+        if patches { self.swap_tracing(kind::CONCURRENT_KERNEL, kind::KERNEL) } else { Ok(()) }
+    }
+
+    pub fn stop(&mut self, has_launched: bool) -> Result<()> {
+        let Some(Running { session, patches, .. }) = &self.running else { return Ok(()) };
+        if *patches {
+            self.swap_tracing(kind::KERNEL, kind::CONCURRENT_KERNEL)?;
+        }
+        session.set_measuring(false)?;
+        if has_launched {
+            return Ok(());
+        }
+        self.launches.pop();
+        self.end_pass()
+    }
+
+    /// The usual tracing patches kernels too, and the counters then stay zero. The kind that runs
+    /// kernels one at a time does not.
+    fn swap_tracing(&self, from: u32, to: u32) -> Result<()> {
+        let Some(_using) = self.cuda.use_cupti() else { return Ok(()) };
+        self.cuda.cupti.set_kind(from, false)?;
+        self.cuda.cupti.set_kind(to, self.cuda.recorder.gate.is_collecting())
+    }
+
+    /// Waits for the measured kernels, and puts their counters in the journal.
+    pub fn end_pass(&mut self) -> Result<()> {
+        let (Some(Running { session, context, .. }), Some(pass)) =
+            (&mut self.running, self.open.take())
+        else {
+            return Ok(());
+        };
+        let (launches, recorder) = (std::mem::take(&mut self.launches), self.cuda.recorder);
+        // SAFETY: the session ends before its context does.
+        let ranges =
+            unsafe { self.cuda.driver.in_context(*context as Handle, || session.end_pass()) }??;
+        if ranges != launches.len() {
+            let message = "CUPTI returned counters for another number of kernels than were \
+                           launched. They cannot be told apart, and are left out.";
+            let count = Some(launches.len() as u64);
+            recorder.loss("counters-unmatched", Severity::Lost, count, message);
+            return Ok(());
+        }
+        let Group { counters, names, .. } = &self.groups[pass];
+        for (range, launch) in launches.iter().enumerate() {
+            let values = self.chip.evaluate(session.data(), range, names)?;
+            finish_before_profiler_ends();
+            recorder.write(|batch| {
+                batch.push(launch);
+                for (name, value) in counters.iter().zip(values).filter(|pair| pair.1.is_finite()) {
+                    let (dispatch_id, name) = (launch.dispatch_id, batch.text(name));
+                    batch.push(&CounterValue { dispatch_id, name, value, ..Default::default() });
+                }
+            });
+        }
+        Ok(())
+    }
+
+    pub fn end_session(&mut self) {
+        self.open = None;
+        self.launches.clear();
+        if let Some(Running { session, context, .. }) = self.running.take() {
+            // SAFETY: this comes before the context is destroyed.
+            let _ = unsafe { self.cuda.driver.in_context(context as Handle, || drop(session)) };
+        }
+    }
+}

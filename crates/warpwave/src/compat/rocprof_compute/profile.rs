@@ -1,0 +1,230 @@
+//! `rocprof-compute profile`: records a program's counters, and writes a workload folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use analysis::{Column, Kind, Table, hotspots, row};
+use anyhow::{Context, bail, ensure};
+use capture::storage::Manifest;
+use capture::{Capture, Device, Exit, Process, ProcessInfo};
+use formats::Existing;
+use journal::Settings;
+use metrics::Catalog;
+
+use super::profile_options::Options;
+use super::{General, listing};
+use crate::compat::name_keys;
+use crate::counting::Plan;
+use crate::counting::hardware::{self, Gpu};
+use crate::failure::UsageError;
+use crate::output::{Output, print_notes};
+use crate::recording::control::PausedRecording;
+use crate::recording::{self, Recording};
+use crate::roofs::{self, Bench};
+use crate::verbs::export::tell_losses;
+use crate::verbs::record::say;
+
+/// How the names of the files start that `profile` and `analyze` put in a workload folder.
+const WORKLOAD_FILES: [&str; 9] = [
+    "ml_api_trace_",
+    "sysinfo.csv",
+    "profiling_config.yaml",
+    "roofline.csv",
+    "results_pmc_perf",
+    "pmc_perf",
+    "pmc_kernel_top.csv",
+    "pmc_dispatch_info.csv",
+    "ps_file_results.json",
+];
+
+pub fn run(options: &Options, general: &General) -> anyhow::Result<ExitCode> {
+    general.check_experimental(&options.experimental())?;
+    let gpus = hardware::gpus(&options.command)?;
+    let gpu = gpus.get(options.device as usize).context("--device names no GPU of this machine")?;
+    if options.list_sets || options.list_available_metrics {
+        let catalog = general.catalog(&gpu.architecture)?;
+        let list = if options.list_sets { list_sets } else { listing::metrics };
+        return list(&catalog).map(|()| ExitCode::SUCCESS);
+    }
+    ensure!(
+        general.config_dir.is_none(),
+        UsageError("profile takes the built-in panels. Give --config-dir to analyze.".into())
+    );
+    let workload = Workload { folder: folder(options, gpu)?, options, gpu, general };
+    match options.attach_pid {
+        _ if options.bench_only => workload.write(&mut bench(gpu)?, &[])?,
+        Some(pid) => {
+            let paused = PausedRecording::of_process(pid)?;
+            workload.write(&mut paused.collect(options.attach_duration_msec)?, &[])?;
+        }
+        None => return workload.record().map(recording::exit_like),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// For `--specs`.
+pub fn print_specs() -> anyhow::Result<()> {
+    let columns = [("spec", "Spec"), ("value", "Value")];
+    hardware::gpus(&[])?.iter().try_for_each(|gpu| {
+        let mut table = Table::new(columns.map(|(key, name)| Column::new(key, name, Kind::Text)));
+        let specs = gpu.counters.specs();
+        specs.values.into_iter().for_each(|(key, value)| table.push(row![key, value]));
+        table.notes.extend(specs.failures);
+        Output::default().print(&table.titled(format!("GPU {}", gpu.device)))
+    })
+}
+
+fn list_sets(catalog: &Catalog) -> anyhow::Result<()> {
+    let columns =
+        [("set", "Set"), ("title", "Description"), ("id", "Metric ID"), ("name", "Metric")];
+    let mut table = Table::new(columns.map(|(key, name)| Column::new(key, name, Kind::Text)));
+    for set in &catalog.sets {
+        for (id, _, metric) in catalog.clone().keep(&set.metrics).metrics() {
+            table.push(row![&set.name, &set.title, id.to_string(), &metric.name]);
+        }
+    }
+    Output::default().print(&table)
+}
+
+fn folder(options: &Options, gpu: &Gpu) -> anyhow::Result<PathBuf> {
+    let process = ProcessInfo::of_this_job(std::process::id(), options.command.iter().cloned());
+    let specs = gpu.counters.specs();
+    let model = Some(specs.get("gpu_model")).filter(|&model| model != "unknown");
+    let model = model.unwrap_or(&gpu.name).replace([' ', '/'], "_");
+    let is_rank = process.rank.is_some() && process.world_size != Some(1);
+    let pattern = match (&options.output_directory, &options.name) {
+        (Some(folder), _) if is_rank && !folder.contains("%rank%") => format!("{folder}/%rank%"),
+        (Some(folder), _) => folder.clone(),
+        (None, Some(name)) if is_rank => format!("workloads/{name}/%rank%"),
+        (None, Some(name)) => format!("workloads/{name}/%gpumodel%"),
+        (None, None) => bail!(UsageError("give --name or --output-directory".into())),
+    };
+    let folder = PathBuf::from(name_keys::expand(&pattern.replace("%gpumodel%", &model), &process));
+    ensure!(
+        options.overwrite || options.bench_only || workload_files(&folder).is_empty(),
+        "{} already holds a workload. Choose another name, or pass --overwrite.",
+        folder.display()
+    );
+    Ok(folder)
+}
+
+fn workload_files(folder: &Path) -> Vec<PathBuf> {
+    let is_ours = |name: &str| WORKLOAD_FILES.iter().any(|start| name.starts_with(start));
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries
+        .filter(|entry| entry.file_name().to_str().is_some_and(is_ours))
+        .map(|entry| entry.path())
+        .collect()
+}
+
+/// A capture of nothing but the GPU and its roofs.
+fn bench(gpu: &Gpu) -> anyhow::Result<Capture> {
+    let mut process =
+        Process::new(ProcessInfo::of_this_job(std::process::id(), std::iter::empty()));
+    let [name, architecture] =
+        [&gpu.name, &gpu.architecture].map(|text| process.strings.intern(text));
+    let (id, vendor) = (gpu.device, gpu.vendor);
+    process.tables.devices.push(Device { id, vendor, name, architecture, ..Device::default() });
+    for (key, value) in gpu.counters.specs().values {
+        process.add_property(Some(id), key, &value);
+    }
+    roofs::state(&Bench::find(id, &[])?.roofs(true)?, &mut process, id);
+    Ok(Capture { processes: vec![process] })
+}
+
+struct Workload<'a> {
+    folder: PathBuf,
+    options: &'a Options,
+    general: &'a General,
+    gpu: &'a Gpu,
+}
+
+impl Workload<'_> {
+    /// The capture lies in the folder until the workload is whole, so a run that is killed is not lost.
+    fn record(&self) -> anyhow::Result<Exit> {
+        let (options, command) = (self.options, self.options.command.clone());
+        let program = command.first().ok_or(UsageError("put the program after --".into()))?;
+        recording::check_runnable(program)?;
+        let plan =
+            options.counters().map(|request| Plan::for_profile(&request, &command)).transpose()?;
+        let settings = Settings { operators: options.traces_operators(), ..Settings::default() };
+        let mut recording =
+            Recording { command, settings, kokkos: options.kokkos_trace, ..Recording::default() };
+
+        let cannot_write = || format!("cannot write to {}", self.folder.display());
+        fs::create_dir_all(&self.folder).with_context(cannot_write)?;
+        let draft = tempfile::Builder::new().prefix("warpwave-recording-").tempdir_in(&self.folder);
+        let draft = draft.with_context(cannot_write)?;
+        Manifest::new(None).create(draft.path())?;
+        let (mut capture, mut exit) = (Capture::default(), Exit::Code(0));
+        if let Some(plan) = &plan {
+            let recorded = plan.run(recording.clone(), draft.path())?;
+            (capture, exit) = (recorded.capture, recorded.exit);
+        }
+        if let (Some(sampling), Exit::Code(0)) = (options.sampling(), exit) {
+            recording.settings.pc_sampling = Some(sampling);
+            let recorded = recording.run(draft.path())?;
+            capture.processes.extend(recorded.capture.processes);
+            exit = recorded.exit;
+        }
+        let keep = |draft: tempfile::TempDir| {
+            format!("The recording is kept in {}.", draft.keep().display())
+        };
+        if exit != Exit::Code(0) {
+            say(&format!("the program failed, so no workload is written. {}", keep(draft)));
+            return Ok(exit);
+        }
+        let passes = plan
+            .iter()
+            .flat_map(|plan| plan.settings.groups(self.gpu.device, &self.gpu.architecture));
+        match self.write(&mut capture, &Vec::from_iter(passes.cloned())) {
+            Ok(()) => Ok(exit),
+            Err(error) => bail!("{error:#}\n{}", keep(draft)),
+        }
+    }
+
+    fn write(&self, capture: &mut Capture, passes: &[Vec<String>]) -> anyhow::Result<()> {
+        let (options, folder) = (self.options, &self.folder);
+        tell_losses(&capture.processes);
+        print_notes(&hotspots::decode_instructions(&mut capture.processes));
+        let has_data =
+            |one: &Process| !(one.tables.counters.is_empty() && one.tables.pc_samples.is_empty());
+        ensure!(
+            options.bench_only || capture.processes.iter().any(has_data),
+            "nothing was measured."
+        );
+        let set =
+            options.set.iter().map(|set| Catalog::builtin(&self.gpu.architecture)?.resolve(set));
+        let set =
+            set.collect::<Result<Vec<_>, _>>()?.concat().iter().map(ToString::to_string).collect();
+
+        // An earlier workload stays until this one is whole.
+        fs::create_dir_all(folder)
+            .with_context(|| format!("cannot write to {}", folder.display()))?;
+        let new = tempfile::tempdir_in(folder)?;
+        formats::workload::write(
+            capture,
+            passes,
+            options.config(set),
+            new.path(),
+            Existing::Refuse,
+        )?;
+        let (old, mut names) = (workload_files(folder), Vec::new());
+        if options.bench_only && !old.is_empty() {
+            names.push("roofline.csv".into());
+        } else {
+            names.extend(new.path().read_dir()?.flatten().map(|entry| entry.file_name()));
+            old.iter().try_for_each(fs::remove_file)?;
+            let _ = fs::remove_dir_all(folder.join("perfmon"));
+        }
+        names.iter().try_for_each(|name| fs::rename(new.path().join(name), folder.join(name)))?;
+        if !self.general.quiet {
+            say(&format!(
+                "the workload is in {0}. For more: rocprof-compute analyze -p {0}",
+                folder.display()
+            ));
+        }
+        Ok(())
+    }
+}

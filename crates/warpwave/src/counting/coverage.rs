@@ -1,0 +1,91 @@
+//! Says which kernels lack counters, why, and how to get them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use analysis::kernel_label;
+use capture::{Process, Severity};
+use journal::job::Place;
+use journal::{CounterSettings, Schedule, waits_on_peers};
+
+const NAMES_SHOWN: usize = 4;
+
+pub fn note_gaps(
+    process: &mut Process,
+    settings: &CounterSettings,
+    passes: &BTreeMap<String, usize>,
+) {
+    let launches = || process.tables.launches.iter();
+    let name = |launch: &capture::Launch| &process.strings[launch.name];
+    let collectives = list(launches().map(name).filter(|name| waits_on_peers(name)).collect());
+    let in_graphs = launches().filter(|launch| launch.graph_id.is_some());
+    let in_graphs = list(in_graphs.map(name).collect());
+    let (rare, needed) = uncovered(process, settings, passes);
+    let rare = list(rare);
+    if let Some(names) = collectives {
+        let message = format!(
+            "Collectives are timed but not measured and not replayed, since their peers could \
+             wait for ever: {names}."
+        );
+        process.add_loss("collective-not-replayed", Severity::Note, None, &message);
+    }
+    if let Some(names) = in_graphs.filter(|_| process.vendor() == capture::Vendor::Nvidia) {
+        let message = format!(
+            "Kernels inside CUDA graphs are timed but have no counters there, since a graph is \
+             launched as a whole and the counters cannot be changed between its nodes: {names}. \
+             Run without graphs, or use --sample-counters."
+        );
+        process.add_loss("graph-not-counted", Severity::Note, None, &message);
+    }
+    if let Some(names) = rare {
+        let replay = if process.vendor() == capture::Vendor::Nvidia { "kernel" } else { "app" };
+        let message = format!(
+            "Some kernels ran too few times with one shape to take all {needed} passes, and lack \
+             metrics: {names}. Run more steps, ask for fewer metrics, or add --replay {replay}."
+        );
+        process.add_loss("kernel-not-covered", Severity::Note, None, &message);
+    }
+    if process.tables.counters.is_empty() && process.is_complete() {
+        let message = "No kernel was measured. Check the filters on kernels and iterations.";
+        process.add_loss("no-counters", Severity::Note, None, message);
+    }
+}
+
+/// The kernels that took some passes but not all, and how many they needed.
+fn uncovered<'a>(
+    process: &'a Process,
+    settings: &CounterSettings,
+    passes: &BTreeMap<String, usize>,
+) -> (BTreeSet<&'a str>, usize) {
+    let pass_of: BTreeMap<u32, u32> =
+        process.tables.counter_passes.iter().map(|row| (row.dispatch_id, row.pass)).collect();
+    let mut taken = BTreeMap::<_, BTreeSet<u32>>::new();
+    for kernel in &process.tables.kernels {
+        let Some(&pass) = pass_of.get(&kernel.dispatch_id) else { continue };
+        let launch = process.launch(kernel);
+        let shape = (launch.grid_threads(), launch.block(), launch.shared_bytes);
+        let shape = (settings.schedule != Schedule::ByKernel).then_some(shape);
+        taken.entry((process.kernel_name(kernel), launch.device, shape)).or_default().insert(pass);
+    }
+    let place = process.info.rank.map(|rank| Place { rank, world_size: process.info.world_size });
+    let (mut names, mut most_needed) = (BTreeSet::new(), 0);
+    for ((name, device, _), taken) in taken {
+        let architecture = process.device(device).map(|own| &process.strings[own.architecture]);
+        let all = architecture.and_then(|name| passes.get(name)).copied().unwrap_or_default();
+        let needed = settings.own_passes(all, place).len();
+        if taken.len() < needed {
+            names.insert(name);
+            most_needed = most_needed.max(needed);
+        }
+    }
+    (names, most_needed)
+}
+
+fn list(names: BTreeSet<&str>) -> Option<String> {
+    let labels: BTreeSet<_> = names.into_iter().map(kernel_label).collect();
+    let shown: Vec<&str> = labels.iter().take(NAMES_SHOWN).map(AsRef::as_ref).collect();
+    match labels.len() - shown.len() {
+        _ if shown.is_empty() => None,
+        0 => Some(shown.join(", ")),
+        more => Some(format!("{} and {more} more", shown.join(", "))),
+    }
+}
