@@ -61,6 +61,8 @@ const char* keep(const std::string&);
 // The status that CUDA_DOUBLE_FAILS, as in `cuInit=100`, gives this function; else 0.
 int planted_status(const char* function);
 
+// 90, or what CUDA_DOUBLE_ARCHITECTURE says.
+int architecture();
 void describe_device();
 uint32_t new_stream();
 // `run` is the work alone, as in a graph; `launch` is the driver's call.

@@ -32,6 +32,7 @@ pub fn install(command: &mut Command, machine: Machine) -> &mut Command {
         Machine::NoCupti => "driver",
     };
     let path = env::join_paths([BUILT.join(cupti), BUILT.join("driver")]).unwrap();
+    command.env("CUDA_DOUBLE_REAL_CUPTI", super::tools().join("cuda-13.0/nvidia/cu13/lib"));
     command.env("LD_LIBRARY_PATH", path).env("WARPWAVE_CACHE", BUILT.join("cache"))
 }
 

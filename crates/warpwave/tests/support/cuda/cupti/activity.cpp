@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 
+#include "../counting.h"
 #include "../cupti.h"
 
 namespace {
@@ -78,7 +79,9 @@ bool append(const void* record, size_t bytes, const uint64_t* start) {
 }  // namespace
 
 void cupti::add_record(const void* record, size_t bytes, const uint64_t* start) {
-    if (enabled[static_cast<const CUpti_Activity*>(record)->kind] && append(record, bytes, start)) deliver(false);
+    const auto kind = static_cast<const CUpti_Activity*>(record)->kind;
+    const bool is_serial = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && enabled[CUPTI_ACTIVITY_KIND_KERNEL];
+    if ((enabled[kind] || is_serial) && append(record, bytes, start)) deliver(false);
 }
 
 void cupti::add_call_record(const gpu::Call& call) {
@@ -168,3 +171,5 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count
     *count = dropped.exchange(0) + planted.exchange(0);
     return CUPTI_SUCCESS;
 }
+
+bool cupti::is_traced(CUpti_ActivityKind kind) { return enabled[kind]; }

@@ -15,6 +15,7 @@ const gpu::Function FUNCTIONS[] = {
     DRIVER(cuCtxSynchronize), DRIVER(cuDevicePrimaryCtxRetain), DRIVER(cuGraphLaunch), DRIVER(cuLaunchKernel),
     DRIVER(cuMemAlloc_v2), DRIVER(cuMemcpyDtoH_v2), DRIVER(cuMemcpyHtoD_v2), DRIVER(cuMemFree_v2),
     DRIVER(cuMemsetD8_v2), DRIVER(cuProfilerStart), DRIVER(cuProfilerStop),
+    DRIVER(cuStreamBeginCapture_v2), DRIVER(cuStreamEndCapture),
 };
 
 std::atomic<CUpti_CallbackFunc> subscriber;

@@ -71,7 +71,9 @@ void describe_device() {
     device.kind = CUPTI_ACTIVITY_KIND_DEVICE;
     device.name = "Test double";
     device.isCudaVisible = 1;
-    device.computeCapabilityMajor = 9;
+    device.computeCapabilityMajor = architecture() / 10;
+    device.computeCapabilityMinor = architecture() % 10;
+    cuDeviceGetUuid(&device.uuid, 0);
     device.numMultiprocessors = 132;
     device.numThreadsPerWarp = 32;
     device.maxWarpsPerMultiprocessor = 64;

@@ -1,0 +1,41 @@
+// What the doubles share for hardware counters.
+#pragma once
+#include <atomic>
+#include <set>
+#include <string>
+
+#include "driver.h"
+
+namespace gpu {
+// While set, a collective is running that ends only once the program has gone on.
+extern std::atomic<bool> waits_on_peer;
+extern std::atomic<bool> is_capturing;
+}  // namespace gpu
+
+namespace cupti {
+
+struct Configuration {
+    std::set<std::string> counters;
+    size_t passes;
+};
+// Of an image that the host library made.
+const Configuration* configuration_of(const uint8_t* image, size_t bytes);
+
+bool is_traced(CUpti_ActivityKind);
+
+// One measured kernel, or one sample.
+struct Range {
+    const Configuration* configuration;
+    uint64_t start_ns, duration_ns, warps;
+};
+
+struct CounterData {
+    size_t capacity, count;
+    Range ranges[];
+
+    static size_t bytes(size_t capacity) { return sizeof(CounterData) + capacity * sizeof(Range); }
+    static CounterData& at(const uint8_t* image) { return *(CounterData*)image; }
+    static void initialise(uint8_t* image, size_t bytes) { at(image) = {(bytes - sizeof(CounterData)) / sizeof(Range), 0}; }
+};
+
+}  // namespace cupti

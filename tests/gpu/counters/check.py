@@ -1,0 +1,159 @@
+"""Checks counters and roofs on a real NVIDIA GPU that nothing else is using. Needs nvcc.
+
+Usage: python tests/gpu/counters/check.py WARPWAVE [CHECK...]
+"""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+WARPWAVE = os.path.abspath(sys.argv[1])
+FMA = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
+THROUGHPUT = "sm__throughput.avg.pct_of_peak_sustained_elapsed"
+COPY_BYTES = 2 << 30
+
+
+def run(*command):
+    done = subprocess.run(["timeout", "-k1", "10", *command], capture_output=True, text=True)
+    assert done.returncode == 0, f"status {done.returncode}: {done.stderr}"
+    return done
+
+
+def table(*words):
+    return list(csv.DictReader(run(WARPWAVE, *words, "--format", "csv").stdout.splitlines()))
+
+
+def query(capture, sql):
+    return [list(row.values()) for row in table("query", capture, sql)]
+
+
+def record(flags, case):
+    capture = tempfile.mkdtemp(dir=".", prefix=case.split()[0])
+    command = ["./known_work", *case.split()]
+    return capture, run(WARPWAVE, "record", "-o", capture, *flags.split(), "--", *command)
+
+
+def values(capture, kernel, name):
+    sql = f"select value from counters where kernel = '{kernel}' and name = '{name}'"
+    return [float(row[0]) for row in query(capture, sql)]
+
+
+def same(found, expected):
+    assert found == expected, f"{found!r} is not {expected!r}"
+
+
+def error(found, expected, limit):
+    share = abs(found / expected - 1)
+    assert share <= limit, f"{found} is not within {limit:.0%} of {expected}"
+    return f"{share:.3%}"
+
+
+def check_known_answers():
+    names = f"SQ_WAVES {FMA} dram__bytes_read.sum dram__bytes_write.sum"
+    capture, done = record(f"--counters {names}", "exact 8")
+    same(done.stdout, "total=512\n")
+    same(query(capture, "select count(*), min(duration_ns) > 0 from kernels"), [["24", "1"]])
+    same(query(capture, "select message from losses where severity != 'note'"), [])
+    same(values(capture, "add_one", "SQ_WAVES"), [2] * 8)
+    same(values(capture, "fma32", FMA), [1024 * 256 * 1000] * 8)
+    ways = ["dram__bytes_read.sum", "dram__bytes_write.sum"]
+    return [error(values(capture, "copy", way)[-1], COPY_BYTES, 0.01) for way in ways]
+
+
+def check_kernel_replay():
+    capture, done = record(f"--counters SQ_WAVES {THROUGHPUT} --launches all", "count 3")
+    same(done.stdout, "total=192\n")
+    same(values(capture, "add_one", "SQ_WAVES"), [2] * 3)
+    same(len(values(capture, "add_one", THROUGHPUT)), 3)
+    same(query(capture, "select count(*), min(duration_ns) > 0 from kernels"), [["3", "1"]])
+
+
+def check_app_replay():
+    capture, done = record(f"--replay app --counters SQ_WAVES {FMA}", "count 1")
+    same(done.stdout, "total=64\n" * 2)
+    same(values(capture, "add_one", "SQ_WAVES"), [2])
+
+
+def check_children():
+    capture, _ = record("--counters SQ_WAVES", "children")
+    counts = "select count(*) from counters where name = 'SQ_WAVES' group by pid order by 1"
+    same(query(capture, counts), [["10"], ["20"]])
+
+
+def check_graph():
+    capture, done = record("--counters SQ_WAVES", "graph 5")
+    same(values(capture, "fma32", "SQ_WAVES"), [8192] * 5)
+    same(query(capture, "select count(*) from kernels where name = 'fma64'"), [["5"]])
+    assert "inside CUDA graphs" in done.stderr
+
+
+def check_peers():
+    capture, done = record("--counters SQ_WAVES", "peers 2")
+    same(values(capture, "add_one", "SQ_WAVES"), [2] * 4)
+    assert "Collectives are timed" in done.stderr
+
+
+def check_roofs():
+    copy, product = map(float, run("./known_work", "speeds", "20").stdout.split())
+    roofs = {row["roof"]: float(row["median"]) for row in table("roofs", "--again")}
+    shares = roofs["HBMBw"] / copy, roofs["MFMABF16Flops"] / product
+    assert shares[0] >= 0.95 and shares[1] >= 0.90, shares
+    return copy, product, shares, roofs
+
+
+def check_roofline():
+    capture, _ = record("--counters roof --launches 1", "roofline 14")
+    products = "select distinct value from counters where name like '%src_bf16%' and value > 0"
+    small, large = sorted(float(row[0]) for row in query(capture, products))
+    assert small > 2 * 8**3
+    found = [small, error(large, 2 * 4096**3, 0.02)]
+    return found, run(WARPWAVE, "roofline", capture, "--format", "csv").stdout
+
+
+def check_rocprofv3():
+    flags = "--pmc SQ_WAVES GRBM_COUNT GRBM_GUI_ACTIVE -d pmc -o out --output-format csv rocpd"
+    run(WARPWAVE, "rocprofv3", *flags.split(), "--", "./known_work", "count", "3")
+    file = "pmc/out_counter_collection.csv"
+    same(values(file, "add_one", "SQ_WAVES"), [2] * 3)
+    assert min(values(file, "add_one", "GRBM_GUI_ACTIVE")) > 0
+
+
+def check_rocprof_compute():
+    flags = "profile -p workload --overwrite --set launch_stats"
+    run(WARPWAVE, "rocprof-compute", *flags.split(), "--", "./known_work", "count", "3")
+    same(float(table("metrics", "workload", "-b", "7.1.3")[0]["value"]), 2)
+
+
+def check_sampling():
+    capture, done = record("--sample-counters", "exact 100")
+    same(query(capture, "select message from losses where severity != 'note'"), [])
+    during_copies = """select avg(value) from counter_samples where name like 'dram__read%'
+        and start_ns > (select min(start_ns) from kernels where name = 'copy')
+        and end_ns < (select max(end_ns) from kernels where name = 'copy')"""
+    busy = float(query(capture, during_copies)[0][0])
+    assert 35 < busy < 50 and "Sampled counters by kernel" in done.stderr, busy
+    return busy
+
+
+def main():
+    if not Path("known_work").exists():
+        source = Path(__file__).with_name("known_work.cu")
+        subprocess.check_call(["nvcc", "-arch=native", source, "-lcublas", "-o", "known_work"])
+    checks = {name[6:]: check for name, check in globals().items() if name.startswith("check_")}
+    failed = False
+    for name in sys.argv[2:] or checks:
+        start = time.monotonic()
+        try:
+            outcome = f"ok {checks[name]() or ''}"
+        except (AssertionError, ValueError, IndexError) as failure:
+            outcome, failed = f"FAILED {failure!r}", True
+        print(f"{name} ({time.monotonic() - start:.1f} s): {outcome}", flush=True)
+    sys.exit(failed)
+
+
+if __name__ == "__main__":
+    main()
