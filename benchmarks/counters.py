@@ -84,7 +84,7 @@ def against_ncu(warpwave: str, folder: Path, kernels: int | None) -> None:
     capture, train = str(folder / "capture"), [*TRAIN, "--warm-up=1", f"--steps={STEPS - 1}"]
     alone_s, alone = timed(*train)
     ours_s, counted = timed(
-        warpwave, "record", "-o", capture, "--counters", "--no-roof", "--", *train
+        warpwave, "record", "-o", capture, "--counters", "--no-roof", "-q", "--", *train
     )
     step = second_step(warpwave, capture)
     ours = our_values(warpwave, capture, step)

@@ -114,7 +114,7 @@ impl Readings {
         let matched = dispatches.len();
         let coverage = Coverage { passes: matched.min(1), matched, ..Coverage::default() };
         let columns = Columns::new(self.blocks, matched, repeats);
-        Frame { strings: self.strings, dispatches, coverage, columns, rotation: None }
+        Frame { strings: self.strings, dispatches, coverage, columns, ..Frame::default() }
     }
 
     /// The runs of each dispatch, in order of pass.

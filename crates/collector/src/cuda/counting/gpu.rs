@@ -10,6 +10,7 @@ use vendor::cuda::Handle;
 use super::meter::Meter;
 use super::peers::Peers;
 use super::report_failure;
+use super::tracing::Traced;
 use crate::cuda::Cuda;
 use crate::cuda::listener::Call;
 use crate::rotation::{Rotation, Shape, Turn};
@@ -27,6 +28,9 @@ pub struct Gpu {
     meter: Meter,
     peers: Peers,
     turn: Turn,
+    /// Set during a launch. Kernel replay takes the tracing out by itself.
+    traced: Option<Traced>,
+    replays_kernels: bool,
     /// Held for as long as the meter has a session.
     lock: Option<GpuLock>,
     lock_patience: Duration,
@@ -57,6 +61,8 @@ impl Gpu {
             rotation: Rotation::new(settings, groups.len()).map_err(|error| error.to_string())?,
             peers: Peers::default(),
             turn: Turn::Skip,
+            traced: None,
+            replays_kernels: settings.replay_kernels,
             lock: None,
             lock_patience: LOCK_PATIENCE,
             last_measured: Instant::now(),
@@ -78,19 +84,32 @@ impl Gpu {
             // A graph may hold anything.
             None => Turn::WaitsOnPeers,
         };
-        let turn = self.turn;
-        match turn {
+        if matches!(self.turn, Turn::Measure { .. }) && !self.may_measure() {
+            self.turn = Turn::Skip;
+        }
+        match self.turn {
             Turn::Skip => {}
             Turn::Excluded | Turn::WaitsOnPeers => self.attempt(Meter::end_pass),
-            Turn::Measure { pass, site } if self.may_measure() => {
+            Turn::Measure { pass, .. } => {
                 // SAFETY: a launch's context is current, and the meter hears when it is destroyed.
-                self.attempt(|meter| unsafe { meter.start(call.data, pass, site) });
+                self.attempt(|meter| unsafe { meter.prepare(call.data.context, pass) })
             }
-            Turn::Measure { .. } => self.turn = Turn::Skip,
+        }
+        let to_measure = matches!(self.turn, Turn::Measure { .. }) && !self.has_ended;
+        self.traced = (!self.replays_kernels).then(|| Traced::begin(self.cuda, to_measure));
+        match (self.turn, &self.traced) {
+            (Turn::Measure { .. }, Some(Traced { is_measured: false, .. })) => {
+                self.turn = Turn::Skip
+            }
+            (Turn::Measure { site, .. }, _) => {
+                self.attempt(|meter| meter.start(call.data.correlation_id, site))
+            }
+            _ => {}
         }
     }
 
     pub fn after_launch(&mut self, call: &Call) {
+        self.traced = None;
         let has_launched = call.has_succeeded();
         match (self.turn, call.launch_stream()) {
             (Turn::Measure { .. }, _) => {

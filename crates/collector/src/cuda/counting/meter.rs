@@ -6,8 +6,6 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use journal::rows::{CounterPass, CounterValue, Severity};
 use vendor::Result;
 use vendor::cuda::Handle;
-use vendor::cupti::activity::kind;
-use vendor::cupti::callbacks::CallData;
 use vendor::cupti::profiler::{Chip, Configuration, CounterData, Names, Purpose, Replay, Session};
 use vendor::cupti::profiler::{counted, patches_kernel};
 
@@ -87,12 +85,12 @@ impl Meter {
         })
     }
 
-    /// Measures the launch that `call` is about to make.
+    /// Sets the hardware up for `pass`.
     ///
     /// # Safety
-    /// The context of `call` must be current, and live until the session is ended.
-    pub unsafe fn start(&mut self, call: &CallData, pass: usize, site: u32) -> Result<()> {
-        let (context, patches) = (call.context as usize, self.groups[pass].patches);
+    /// `handle` must be the current context, and live until the session is ended.
+    pub unsafe fn prepare(&mut self, handle: Handle, pass: usize) -> Result<()> {
+        let (context, patches) = (handle as usize, self.groups[pass].patches);
         // CUPTI crashes at the end of a session in which another pass followed one that patches.
         let is_unfit =
             |running: &Running| running.context != context || (running.patches && !patches);
@@ -108,9 +106,8 @@ impl Meter {
             none => {
                 let (cupti, blanks) = (&self.cuda.cupti, self.groups.iter().map(|one| &one.blank));
                 // SAFETY: the context is current now, and is made so for every later use.
-                let session = unsafe {
-                    Session::begin(cupti, call.context, blanks, self.capacity, self.replay)
-                }?;
+                let session =
+                    unsafe { Session::begin(cupti, handle, blanks, self.capacity, self.replay) }?;
                 finish_before_profiler_ends();
                 none.insert(Running { session, context, patches })
             }
@@ -121,33 +118,25 @@ impl Meter {
             // SAFETY: the groups never change, and the session was begun with their data.
             unsafe { session.begin_pass(configuration, blank) }?;
         }
-        let dispatch_id = LAST_DISPATCH.fetch_add(1, Ordering::Relaxed) + 1;
-        let (correlation_id, pass) = (call.correlation_id.into(), pass as u32);
-        self.launches.push(CounterPass { dispatch_id, correlation_id, pass, site });
-        launch_facts::expect(&self.cuda.driver, call.correlation_id, dispatch_id, self.wants_facts);
-        session.set_measuring(true)?;
-        if patches { self.swap_tracing(kind::CONCURRENT_KERNEL, kind::KERNEL) } else { Ok(()) }
+        Ok(())
+    }
+
+    /// Measures the launch that is about to be made, by the call with this correlation id.
+    pub fn start(&mut self, call: u32, site: u32) -> Result<()> {
+        let (Some(running), Some(pass)) = (&self.running, self.open) else { return Ok(()) };
+        let (dispatch_id, pass) = (LAST_DISPATCH.fetch_add(1, Ordering::Relaxed) + 1, pass as u32);
+        self.launches.push(CounterPass { dispatch_id, correlation_id: call.into(), pass, site });
+        launch_facts::expect(&self.cuda.driver, call, dispatch_id, self.wants_facts);
+        running.session.set_measuring(true)
     }
 
     pub fn stop(&mut self, has_launched: bool) -> Result<()> {
-        let Some(Running { session, patches, .. }) = &self.running else { return Ok(()) };
-        if *patches {
-            self.swap_tracing(kind::KERNEL, kind::CONCURRENT_KERNEL)?;
-        }
-        session.set_measuring(false)?;
+        self.running.iter().try_for_each(|running| running.session.set_measuring(false))?;
         if has_launched {
             return Ok(());
         }
         self.launches.pop();
         self.end_pass()
-    }
-
-    /// The usual tracing patches kernels too, and the counters then stay zero. The kind that runs
-    /// kernels one at a time does not.
-    fn swap_tracing(&self, from: u32, to: u32) -> Result<()> {
-        let Some(_using) = self.cuda.use_cupti() else { return Ok(()) };
-        self.cuda.cupti.set_kind(from, false)?;
-        self.cuda.cupti.set_kind(to, self.cuda.recorder.gate.is_collecting())
     }
 
     /// Waits for the measured kernels, and puts their counters in the journal.

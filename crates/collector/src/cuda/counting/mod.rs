@@ -7,6 +7,7 @@ mod gpu;
 pub mod launch_facts;
 mod meter;
 mod peers;
+mod tracing;
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU32, Ordering};

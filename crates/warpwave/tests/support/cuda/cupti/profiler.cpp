@@ -37,9 +37,8 @@ void observe(const gpu::Kernel& kernel, uint32_t) {
     if (!session.is_measuring) return;
     if (kernel.graph) misuse("a graph was launched while counters were on");
     if (gpu::waits_on_peer) misuse("a kernel was serialised with a collective, which hangs");
-    const bool patches = session.configuration->counters.begin()->find("__sass_") != std::string::npos;
-    if (patches && !session.replays_kernels && cupti::is_traced(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
-        misuse("a kernel that is patched for tracing cannot be patched for counters");
+    if (!session.replays_kernels && cupti::is_traced(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
+        misuse("the usual tracing patches a kernel, which falsifies its counters");
     session.pending.push_back({session.configuration, 0, kernel.duration_ns, warps});
 }
 const bool is_observing = (cupti::kernel_observers().push_back(observe), true);
