@@ -6,7 +6,7 @@ const EXPLANATION = "`warpwave metrics INPUT --explain ID` shows the counters be
 function kernelView(kernels) {
   const view = element("div", { class: "stack" });
   /** The panels that the reader has opened stay open for the next kernel. */
-  const opened = new Set([0]);
+  const opened = new Set();
   selection.watch(() => {
     const { name, label, facts, memory, panels, source } = kernels[selection.kernel ?? 0];
     const list = facts.map(([term, value]) => element("div", {}, element("dt", {}, term), element("dd", {}, value)));

@@ -1,8 +1,8 @@
 // The answer: how busy the GPU was, the critical path, and the findings.
 
 /** @type {(title: string, overview: Overview) => Child[]} */
-function overviewView(title, { headline, caveats, isComplete, path }) {
-  const caveat = (/** @type {string} */ text) => element("p", { class: isComplete ? "caveat" : "caveat lost" }, ...prose(text));
+function overviewView(title, { headline, caveats, path }) {
+  const caveat = (/** @type {string} */ text) => element("p", { class: text.startsWith("Incomplete") ? "caveat lost" : "caveat" }, ...prose(text));
   return [aside(title), element("h1", {}, headline), ...pathView(path), ...caveats.map(caveat)];
 }
 

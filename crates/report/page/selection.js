@@ -32,5 +32,5 @@ const selection = {
   },
 };
 
-/** Neighbours in the ranking get distant hues. @param {number} kernel */
-const kernelColor = (kernel, lightness = 0.76) => `oklch(${lightness} 0.12 ${(255 + kernel * 137.5) % 360})`;
+/** Neighbours in the ranking get distant hues, and differ in lightness. @param {number} kernel */
+const kernelColor = (kernel, lightness = 0.76) => `oklch(${lightness + [0, 0.06, -0.07][kernel % 3]} 0.12 ${(255 + kernel * 137.5) % 360})`;

@@ -20,7 +20,6 @@ interface Data {
 interface Overview {
   headline: string;
   caveats: string[];
-  isComplete: boolean;
   path: { name: string; ns: number }[];
   findings: Finding[];
   questions: { question: string; command: string }[];

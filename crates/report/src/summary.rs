@@ -85,18 +85,18 @@ pub fn summary_json(summary: &Summary) -> Value {
 
 /// The answer in one or two sentences.
 pub(crate) fn headline(summary: &Summary) -> Vec<String> {
-    let kernels = format!(
-        "{} ran for {}",
-        counted(summary.kernel_count, "kernel"),
-        duration(summary.kernel_ns as f64)
-    );
+    let kernels = match (counted(summary.kernel_count, "kernel"), summary.kernel_ns) {
+        (kernels, 0) if summary.kernel_count > 0 => format!("{kernels} ran, for an unknown time"),
+        (kernels, ns) => format!("{kernels} ran for {}", duration(ns as f64)),
+    };
     let busy_ns: f64 = summary.gpus.iter().map(|gpu| gpu.work.busy_ns as f64).sum();
     let span_ns: f64 = summary.gpus.iter().map(|gpu| gpu.span_ns() as f64).sum();
     if summary.kernel_count == 0 && summary.gpus.is_empty() {
         return vec!["No GPU work was recorded.".to_owned()];
     }
     if summary.is_disturbed || span_ns == 0.0 {
-        let reason = "Where counters or sampling held the program up, idle time is not judged.";
+        let reason =
+            "Under counters or sampling, times include their cost, and idle time is not judged.";
         return std::iter::once(format!("{kernels}."))
             .chain(summary.is_disturbed.then(|| reason.to_owned()))
             .collect();

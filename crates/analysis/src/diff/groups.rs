@@ -39,7 +39,6 @@ impl Basis {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Key {
     Operator(String),
-    /// Without spaces, on which demanglers disagree.
     Kernel(String),
     NoLaunchRecord,
 }
@@ -138,12 +137,19 @@ fn describe(process: &Process, origin: Origin, kernel: &str, basis: Basis) -> (K
         Origin::Unknown => return (Key::NoLaunchRecord, "(no launch record)".to_owned()),
     };
     let Some(operator) = operator else {
-        return (Key::Kernel(kernel.replace(' ', "")), kernel.to_owned());
+        return (Key::Kernel(portable_name(kernel)), kernel.to_owned());
     };
     let shapes =
         if basis == Basis::OperatorAndShape { &process.strings[operator.shapes] } else { "" };
     let name = format!("{} {}", &process.strings[operator.name], tensor_shapes(shapes));
     (Key::Operator(name.clone()), name.trim_end().to_owned())
+}
+
+/// Demanglers disagree on spaces, and on how to write the `.kd` of AMD's symbols.
+fn portable_name(kernel: &str) -> String {
+    let name = kernel.replace(' ', "");
+    let bare = ["(.kd)", "[clone.kd]", ".kd"].iter().find_map(|end| name.strip_suffix(end));
+    bare.unwrap_or(&name).to_owned()
 }
 
 /// The outermost `aten` operator, which the program called itself. Those inside it differ between

@@ -107,7 +107,7 @@ impl<'a> Change<'a> {
     }
 
     fn relative_pct(&self, ns: f64) -> Option<f64> {
-        (self.is_matched() && self.a.total_ns > 0).then(|| 100.0 * ns / self.a.total_ns as f64)
+        (self.a.total_ns > 0 && self.b.total_ns > 0).then(|| 100.0 * ns / self.a.total_ns as f64)
     }
 
     pub fn change_pct(&self) -> Option<f64> {
@@ -136,13 +136,23 @@ impl<'a> Diff<'a> {
         let mut changes: Vec<_> = in_a.collect();
         changes
             .extend(b.into_iter().map(|(key, group)| Change::new(&key, Group::default(), group)));
+        let total = total(&changes);
+        for change in &mut changes {
+            change.noise_ns =
+                change.noise_ns.max(noise::placement_ns(change.a.total_ns, total.a.total_ns));
+        }
         changes.sort_by_key(|change| {
             (
                 change.verdict() == Verdict::Same,
                 Reverse(change.a.total_ns.abs_diff(change.b.total_ns)),
             )
         });
-        Self { captures, basis, total: total(&changes), changes }
+        Self { captures, basis, total, changes }
+    }
+
+    /// Some counter files have no times, and a filter can leave one run without kernels.
+    pub fn is_timed(&self) -> bool {
+        self.total.a.total_ns > 0 && self.total.b.total_ns > 0
     }
 
     /// The total and the sizeable rows that are slower by more than `limit_pct`, beyond noise.
@@ -174,14 +184,14 @@ impl<'a> Diff<'a> {
         ]);
         for change in &self.changes {
             let [a_ns, b_ns] =
-                [&change.a, &change.b].map(|side| (side.count > 0).then_some(side.total_ns));
+                [&change.a, &change.b].map(|side| (side.total_ns > 0).then_some(side.total_ns));
             table.push(row![
                 &change.label,
                 &change.name,
                 a_ns,
                 b_ns,
                 change.change_pct(),
-                change.verdict().name(),
+                (self.is_timed() || !change.is_matched()).then(|| change.verdict().name()),
                 change.relative_pct(change.noise_ns),
                 change.a.count,
                 change.b.count,
@@ -203,10 +213,10 @@ impl<'a> Diff<'a> {
         let [a, b] = [&self.total.a, &self.total.b].map(|side| duration(side.total_ns as f64));
         let size = percent(self.total.change_pct().unwrap_or(0.0).abs());
         match self.total.verdict() {
+            _ if !self.is_timed() => "The times cannot be compared: one run has none.".to_owned(),
             Verdict::Slower => format!("B takes {size} more kernel time than A: {b} against {a}."),
             Verdict::Faster => format!("B takes {size} less kernel time than A: {b} against {a}."),
-            Verdict::Added | Verdict::Removed => format!("B has {b} of these kernels, and A {a}."),
-            Verdict::Same => {
+            _ => {
                 format!("B's kernel time is within the noise of A's: {b} against {a}.")
             }
         }

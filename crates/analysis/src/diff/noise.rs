@@ -6,6 +6,10 @@ use crate::Durations;
 /// Clocks and temperature move all the launches of a run together, which no spread within it shows.
 const DRIFT_SHARE: f64 = 0.03;
 const DRIFT_NS_PER_LAUNCH: f64 = 100.0;
+/// Where its tensors happen to lie moves all the launches of one kernel by more: 6.5% was seen. A
+/// change this small in both the row and the run is put down to that.
+const PLACEMENT_SHARE_OF_ROW: f64 = 0.08;
+const PLACEMENT_SHARE_OF_RUN: f64 = 0.005;
 /// The deviation that is assumed of a single launch.
 const SINGLE_SHARE: f64 = 0.02;
 const SINGLE_NS: f64 = 500.0;
@@ -39,6 +43,10 @@ pub fn noise_ns(a: &Group, b: &Group) -> f64 {
 
 pub fn drift_ns(total_ns: f64, launches: usize) -> f64 {
     (DRIFT_SHARE * total_ns).max(DRIFT_NS_PER_LAUNCH * launches as f64)
+}
+
+pub fn placement_ns(row_ns: u64, run_ns: u64) -> f64 {
+    (PLACEMENT_SHARE_OF_ROW * row_ns as f64).min(PLACEMENT_SHARE_OF_RUN * run_ns as f64)
 }
 
 fn total(durations: &[u64]) -> f64 {

@@ -1,14 +1,16 @@
 //! What limits a kernel, going by its counters.
 //!
-//! A unit that is busy for 90% of a kernel's time, half of it on waste, costs 45% of that time,
-//! unless another unit needs the time too. Every saving here is such a difference of loads.
+//! The busiest unit sets a kernel's pace. A fix takes load off one unit, and saves time in
+//! proportion until another unit is the busiest.
 
 use super::Rule;
 use crate::kernel_metrics::Measures;
 use crate::units::percent;
 
-/// A unit that is this busy sets the pace.
+/// A kernel is called bound by a unit that is this busy.
 const BOUND_PCT: f64 = 60.0;
+/// With no unit this busy, much of the time is latency, which less load does not remove.
+const PACING_PCT: f64 = 50.0;
 /// A smaller part of a kernel's time is within the error of these estimates.
 const LEAST_SAVING_PCT: f64 = 10.0;
 /// The least that matrix units gain on vector units at the same precision.
@@ -65,12 +67,13 @@ impl Counted<'_> {
     fn busiest(&self) -> Option<f64> {
         Some(self.arithmetic()?.max(self.memory()?))
     }
-}
 
-/// What goes when only `kept_pct` of `load` stays, while other units need `floor`.
-fn saved(load: f64, kept_pct: f64, floor: f64) -> f64 {
-    let load = load.min(100.0);
-    load - (load * kept_pct / 100.0).max(floor)
+    /// The share of the time that goes when only `kept_pct` of `load` stays, while other units
+    /// need `floor`.
+    fn saved(&self, load: f64, kept_pct: f64, floor: f64) -> Option<f64> {
+        let pace = self.busiest()?.max(load).max(PACING_PCT);
+        Some(100.0 * (load - (load * kept_pct / 100.0).max(floor)) / pace)
+    }
 }
 
 fn uncoalesced(kernel: &Counted) -> Option<Diagnosis> {
@@ -79,10 +82,9 @@ fn uncoalesced(kernel: &Counted) -> Option<Diagnosis> {
     let load = kernel.measures.most(&["l2_pct", "dram_pct"])?.max(l1.unwrap_or(0.0));
     Some(Diagnosis {
         rule: Rule::Uncoalesced,
-        saving_pct: saved(load, used, kernel.arithmetic()?),
+        saving_pct: kernel.saved(load, used, kernel.arithmetic()?)?,
         evidence: format!(
-            "Its threads use {} of the global memory that their accesses fetch, and the memory \
-             system is {} busy.",
+            "Its global loads and stores are {} efficient, and the memory system is {} busy.",
             percent(used),
             percent(load)
         ),
@@ -94,9 +96,9 @@ fn uncoalesced(kernel: &Counted) -> Option<Diagnosis> {
 fn bank_conflicts(kernel: &Counted) -> Option<Diagnosis> {
     let (conflicts, load) = (kernel.get("bank_conflict_pct")?, kernel.get("shared_pct")?);
     let floor = kernel.measures.most(&["l2_pct", "dram_pct"])?.max(kernel.arithmetic()?);
-    (conflicts >= 25.0).then(|| Diagnosis {
+    (conflicts >= 25.0).then_some(Diagnosis {
         rule: Rule::BankConflicts,
-        saving_pct: saved(load, 100.0 - conflicts, floor),
+        saving_pct: kernel.saved(load, 100.0 - conflicts, floor)?,
         evidence: format!(
             "Shared memory is {} busy, and {} of that is repeats for threads that hit one bank.",
             percent(load),
@@ -111,7 +113,7 @@ fn register_spill(kernel: &Counted) -> Option<Diagnosis> {
     let (spills, load) = (kernel.get("spill_pct")?, kernel.memory()?);
     (spills >= 25.0).then_some(Diagnosis {
         rule: Rule::RegisterSpill,
-        saving_pct: saved(load, 100.0 - spills, kernel.arithmetic()?),
+        saving_pct: kernel.saved(load, 100.0 - spills, kernel.arithmetic()?)?,
         evidence: format!(
             "{} of its memory instructions go to local (scratch) memory, and the memory system is \
              {} busy.",
@@ -127,7 +129,7 @@ fn divergence(kernel: &Counted) -> Option<Diagnosis> {
     let (active, load) = (kernel.get("active_lanes_pct")?, kernel.arithmetic()?);
     (active <= 60.0).then_some(Diagnosis {
         rule: Rule::Divergence,
-        saving_pct: saved(load, active, kernel.memory()?),
+        saving_pct: kernel.saved(load, active, kernel.memory()?)?,
         evidence: format!(
             "An instruction runs for {} of a warp's threads on average, and the arithmetic units \
              are {} busy.",
@@ -142,9 +144,9 @@ fn divergence(kernel: &Counted) -> Option<Diagnosis> {
 fn tensor_cores_idle(kernel: &Counted) -> Option<Diagnosis> {
     let (matrix, load) = (kernel.get("matrix_pct")?, kernel.busiest()?);
     let floor = kernel.measures.most(&["l2_pct", "dram_pct"])?;
-    (kernel.is_matrix_product && matrix < 1.0).then(|| Diagnosis {
+    (kernel.is_matrix_product && matrix < 1.0).then_some(Diagnosis {
         rule: Rule::TensorCoresIdle,
-        saving_pct: saved(load, 100.0 / MATRIX_SPEEDUP, floor),
+        saving_pct: kernel.saved(load, 100.0 / MATRIX_SPEEDUP, floor)?,
         evidence: format!(
             "By its name or operator it multiplies matrices, but on the vector units, which are {} \
              busy. The matrix units are idle.",
@@ -161,7 +163,7 @@ fn low_occupancy(kernel: &Counted) -> Option<Diagnosis> {
     let (limiter, next_step) = super::limiter::of(kernel)?;
     // More warps hide more latency, until a unit is bound or there is no room for them.
     let speedup = (BOUND_PCT / busiest).min(2.0 * LOW_OCCUPANCY_PCT / occupancy);
-    (occupancy <= LOW_OCCUPANCY_PCT).then(|| Diagnosis {
+    (occupancy <= LOW_OCCUPANCY_PCT).then_some(Diagnosis {
         rule: Rule::LowOccupancy,
         saving_pct: 100.0 - 100.0 / speedup,
         evidence: format!(
@@ -183,11 +185,12 @@ fn memory_bound(kernel: &Counted) -> Option<Diagnosis> {
         ("dram_pct", "Device memory"),
     ];
     let levels = levels.into_iter().filter_map(|(key, name)| Some((kernel.get(key)?, name)));
-    let level = levels.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|level| level.0 >= BOUND_PCT);
+    // NVIDIA's L1 includes shared memory, so of levels that are about as busy the later is meant.
+    let level = levels.rev().find(|level| level.0 >= 0.95 * load);
     let (level_pct, level) = level.unwrap_or((load, "The memory system"));
-    (load >= BOUND_PCT).then(|| Diagnosis {
+    (load >= BOUND_PCT).then_some(Diagnosis {
         rule: Rule::MemoryBound,
-        saving_pct: saved(load, 50.0, arithmetic),
+        saving_pct: kernel.saved(load, 50.0, arithmetic)?,
         evidence: format!(
             "{level} runs at {} of its peak, and arithmetic at {}. The saving assumes half the \
              traffic.",
@@ -202,9 +205,9 @@ fn memory_bound(kernel: &Counted) -> Option<Diagnosis> {
 fn compute_bound(kernel: &Counted) -> Option<Diagnosis> {
     let (load, memory) = (kernel.arithmetic()?, kernel.memory()?);
     let is_matrix = kernel.get("matrix_pct").is_some_and(|matrix| matrix >= BOUND_PCT);
-    (load >= BOUND_PCT).then(|| Diagnosis {
+    (load >= BOUND_PCT).then_some(Diagnosis {
         rule: Rule::ComputeBound,
-        saving_pct: saved(load, 50.0, memory),
+        saving_pct: kernel.saved(load, 50.0, memory)?,
         evidence: format!(
             "The {} units run at {} of their peak, and memory at {}. The saving assumes half the \
              arithmetic.",

@@ -1,6 +1,6 @@
 //! What the data cannot decide, and the recording that would.
 
-use capture::{Capture, Process, Tables};
+use capture::{Capture, Process, Tables, Vendor};
 use serde::Serialize;
 
 use super::counter_rules::can_judge;
@@ -11,6 +11,8 @@ use crate::{kernel_label, units};
 
 /// A smaller part of the critical path is not worth another run.
 const LEAST_SHARE_PCT: f64 = 10.0;
+/// A kernel with fewer launches may not get through all the groups of counters without replay.
+const ROTATION_LAUNCHES: u64 = 32;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Question {
@@ -65,11 +67,19 @@ fn what_limits(capture: &Capture, summary: &Summary) -> Open {
             ("Its counters show no one cause. Samples would show where it waits", "--pc-sampling ")
         }
         false if lacks(capture, |tables| &tables.counters) => {
-            ("Counters would show what limits it", "--counters ")
+            ("Counters would show what limits it", counter_flags(kernel))
         }
-        false => ("It lacks the counters that would show what limits it", "--counters "),
+        false => ("It lacks the counters that would show what limits it", counter_flags(kernel)),
     };
     Some((format!("{label} is {share} of the {whole}. {advice}:"), flags))
+}
+
+fn counter_flags(kernel: &KernelTotals) -> &'static str {
+    match kernel.process.vendor() {
+        _ if kernel.durations.count >= ROTATION_LAUNCHES => "--counters ",
+        Vendor::Amd => "--counters --replay app ",
+        _ => "--counters --replay kernel ",
+    }
 }
 
 fn who_calls(capture: &Capture, summary: &Summary) -> Open {

@@ -94,7 +94,7 @@ impl Summary<'_> {
                 durations.min_ns,
                 durations.max_ns,
                 durations.deviation_ns(),
-                kernel.critical_ns,
+                (!self.is_disturbed).then_some(kernel.critical_ns),
                 launch.grid_blocks().map(|[x, y, z]| format!("{x}x{y}x{z}")),
                 launch.block().map(|[x, y, z]| format!("{x}x{y}x{z}")),
                 launch.registers,

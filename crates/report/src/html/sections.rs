@@ -70,7 +70,6 @@ pub fn overview(summary: &Summary, ids: &KernelIds, tracks: &Tracks) -> Value {
     json!({
         "headline": sentences[0],
         "caveats": note.iter().chain(&summary.caveats).collect::<Vec<_>>(),
-        "isComplete": summary.is_complete,
         "path": if summary.is_disturbed { &path[..0] } else { &path[..] },
         "findings": summary.findings.iter().map(finding).collect::<Value>(),
         "questions": summary.questions,

@@ -102,6 +102,7 @@ impl Diff {
 }
 
 fn gate(diff: &analysis::diff::Diff, limit_pct: f64) -> anyhow::Result<()> {
+    ensure!(diff.is_timed(), "--fail-if-slower needs the times of kernels in both runs");
     let line = |change: &analysis::diff::Change| {
         format!(
             "\n  {} {}",

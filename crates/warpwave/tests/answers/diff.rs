@@ -55,6 +55,18 @@ fn change_is_told_from_noise() {
 }
 
 #[test]
+fn a_small_row_may_move_a_little_between_runs() {
+    let run =
+        |small_us, large_us| launches(&[("small", &[small_us; 9]), ("large", &[large_us; 9])]);
+    let verdict = |small_us, large_us, row: &str| {
+        verdicts(&run(100, 4000), &run(small_us, large_us))[row].clone()
+    };
+    let found =
+        [verdict(106, 4000, "small"), verdict(110, 4000, "small"), verdict(100, 4240, "large")];
+    assert_eq!(found, ["same", "slower", "slower"]);
+}
+
+#[test]
 fn the_gate_fails_on_a_sizeable_row_or_an_incomplete_run() {
     let a = launches(&[("large", &[1000; 9]), ("part", &[100; 9]), ("speck", &[2; 9])]);
     let b = launches(&[("large", &[1000; 9]), ("part", &[110; 9]), ("speck", &[4; 9])]);
@@ -66,6 +78,9 @@ fn the_gate_fails_on_a_sizeable_row_or_an_incomplete_run() {
     let mut cut_short = Program::repeating(1, |p| p.launch("large", MS));
     cut_short.process.add_loss("killed", Severity::Lost, None, "It was killed.");
     diff(&a, cut_short.save(), &["--fail-if-slower", "5"]).exits_with(1).says("is incomplete");
+    diff(&a, launches(&[("large", &[0; 9])]), &["--fail-if-slower", "5"])
+        .exits_with(1)
+        .says("needs the times");
     diff(&a, Program::new().save(), &[]).exits_with(1).says("no kernels to compare");
 }
 

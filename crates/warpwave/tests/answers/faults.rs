@@ -6,7 +6,9 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::support::{Run, repository, warpwave};
+use crate::support::{Run, python, report_json, repository, shared_data, warpwave};
+
+const KERNEL_LAUNCHES: f64 = 40.0;
 
 pub fn recorded(name: &str) -> PathBuf {
     repository().join("tests/gpu/faults/captures").join(name)
@@ -70,4 +72,78 @@ fn two_runs_are_the_same_and_a_tenth_more_work_is_caught() {
     assert_eq!(verdicts(diff("steady-again").succeeds().csv()), ["same"; 3]);
     let slower = diff("steady-planted").exits_with(1).says("+9.9% stencil");
     assert_eq!(verdicts(slower.csv()), ["slower", "same", "same"]);
+}
+
+#[test]
+fn each_fault_of_a_kernel_ranks_first_and_its_twin_is_clean() {
+    let times = real_ns("kernel-times.txt");
+    let rules = [
+        "memory-bound",
+        "compute-bound",
+        "uncoalesced",
+        "bank-conflicts",
+        "low-occupancy",
+        "register-spill",
+        "divergence",
+        "tensor-cores-idle",
+    ];
+    for rule in rules {
+        let name = |variant| {
+            let start = format!("{}_{variant}", rule.replace('-', "_"));
+            times.keys().find(|name| name.starts_with(&start)).unwrap()
+        };
+        let names = ["planted", "fixed"].map(name);
+        let [planted, fixed] = names.map(|name| findings("kernels", &["-k", name]));
+        let estimated_ns = planted[0]["saving_ns"].as_f64().unwrap() / KERNEL_LAUNCHES;
+        check(rule, [&planted, &fixed], estimated_ns, times[names[0]] - times[names[1]], 2.5);
+    }
+}
+
+#[test]
+fn low_occupancy_names_its_limiter() {
+    let evidence = findings("kernels", &["-k", "low_occupancy_planted"])[0]["evidence"].to_string();
+    assert!(evidence.contains("limited by shared memory"), "{evidence}");
+}
+
+#[test]
+fn a_plain_copy_on_amd_has_no_fault() {
+    let Some(workload) = shared_data("amd-counters/workloads/vcopy/MI200") else { return };
+    let report = report_json(workload);
+    assert_eq!(report["findings"], serde_json::json!([]));
+    assert!(report["questions"][0]["command"].as_str().unwrap().contains("--pc-sampling"));
+}
+
+#[test]
+fn metrics_compare_across_vendors() {
+    let Some(amd) = shared_data("amd-counters/workloads/vcopy/MI200") else { return };
+    let mut diff = warpwave();
+    diff.arg("diff").args([amd, recorded("kernels")]).args([
+        "--metrics",
+        "-k",
+        "vecCopy",
+        "memory_bound_planted",
+    ]);
+    diff.run()
+        .succeeds()
+        .prints("L1 Hit Rate in B = ")
+        .prints("A: not comparable, as gfx90a lacks it");
+    let rows = diff.args(["--format", "csv"]).run().succeeds().csv();
+    let read = rows.iter().find(|row| row["key"] == "dram_read_bytes").unwrap();
+    // One reads 2^20 doubles, and the other 2^26 floats.
+    for (side, bytes) in [("a", 8 << 20), ("b", 4 << 26)] {
+        let measured: f64 = read[side].parse().unwrap();
+        assert!((measured / f64::from(bytes) - 1.0).abs() < 0.1, "{read:?}");
+    }
+}
+
+#[test]
+fn the_roofline_is_well_formed_svg() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let file = folder.path().join("roofline.svg");
+    let draw = || warpwave().arg("roofline").arg(recorded("kernels")).arg("--svg").arg(&file).run();
+    draw().succeeds();
+    draw().exits_with(1).says("already exists");
+    let words = "import sys, xml.etree.ElementTree as xml; print(*xml.parse(sys.argv[1]).getroot().itertext(), sep='|')";
+    let texts = python().args(["-c", words]).arg(&file).run().succeeds();
+    texts.prints("|HBM 3.2 TB/s|").prints("|FP32 vector 6").prints("|compute_bound_planted|");
 }

@@ -123,11 +123,12 @@ fn ranks_with_the_same_fault_share_one_finding() {
 
 #[test]
 fn what_a_trace_cannot_decide_comes_with_a_command() {
-    let report = report_json(Program::repeating(9, |p| p.launch("work", MS)).save().path());
-    assert_eq!(
-        report["questions"][0]["command"],
-        "warpwave record --counters -- python 'my train.py'"
-    );
+    for (launches, flags) in [(40, "--counters"), (9, "--counters --replay kernel")] {
+        let report =
+            report_json(Program::repeating(launches, |p| p.launch("work", MS)).save().path());
+        let command = format!("warpwave record {flags} -- python 'my train.py'");
+        assert_eq!(report["questions"][0]["command"], command);
+    }
 }
 
 #[test]

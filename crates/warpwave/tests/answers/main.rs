@@ -4,6 +4,7 @@ mod critical_path;
 mod diff;
 mod faults;
 mod findings;
+mod manual;
 mod page;
 mod program;
 mod query;

@@ -85,6 +85,18 @@ def reading_the_source(tab):
     expect(tab.locator(".source div[style]").first).to_contain_text("sum += a[i] * b[i];")
 
 
+def reading_the_counters(tab):
+    point = tab.locator("#roofline [data-kernel]", has_text="compute_bound_planted")
+    point.press("Enter")
+    for view in ["#kernels .chosen", "#roofline .chosen", "#findings .chosen", "#kernel h3"]:
+        expect(tab.locator(view).first).to_contain_text("compute_bound_planted")
+    # It reads 2^26 floats.
+    expect(tab.locator(".memory")).to_contain_text("256 MiB read")
+    panel = tab.locator("#kernel details", has=tab.get_by_text("Occupancy", exact=True)).last
+    panel.locator("summary").press("Enter")
+    expect(panel.locator(".formula").first).to_contain_text("sm__warps_active")
+
+
 def finding_the_straggler(tab):
     expect(tab.locator("#findings h3").first).to_have_text("straggler")
     expect(tab.locator("#ranks .pieces")).to_have_count(4)
@@ -103,6 +115,7 @@ USES = [
     ("trace", changing_the_theme),
     ("diff", comparing),
     ("source", reading_the_source),
+    ("counters", reading_the_counters),
     ("ranks", finding_the_straggler),
     ("empty", finding_nothing),
 ]

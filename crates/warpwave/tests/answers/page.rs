@@ -5,6 +5,7 @@ use std::path::Path;
 use capture::{CounterSample, Instruction, PcSample};
 use tempfile::TempDir;
 
+use crate::faults::recorded;
 use crate::program::{MS, Program, US, job_with_slow_rank};
 use crate::support::{Run, python, repository, warpwave};
 
@@ -57,6 +58,7 @@ fn every_view_works_in_chromium() {
     write_page(folder, "diff.html", "diff", &[a.path(), b.path()]);
     write_page(folder, "source.html", "report", &[sampled(folder).save().path()]);
     write_page(folder, "ranks.html", "report", &[job_with_slow_rank(2).path()]);
+    write_page(folder, "counters.html", "report", &[&recorded("kernels")]);
     write_page(folder, "empty.html", "report", &[Program::new().save().path()]);
     let script = repository().join("crates/warpwave/tests/answers/page.py");
     python().arg(script).arg(folder).arg(HOSTILE).run().succeeds();
