@@ -2,17 +2,21 @@
 
 mod tally;
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
 
+use journal::clock::now_ns;
 use journal::rows::Severity;
 use journal::{PcSampling, SamplingInterval};
 use tally::Tally;
 use vendor::cuda::Handle;
-use vendor::cupti::callbacks::{ResourceData, resource};
+use vendor::cupti::callbacks::{KERNEL_LAUNCHES, ResourceData, resource};
 use vendor::cupti::pc_sampling::{FIRST_VERSION, Missed, ModuleData, Options, Sampler, Samples};
 
 use super::Cuda;
-use super::listener::Listener;
+use super::listener::{Call, Listener};
 use crate::guard::lock;
 
 /// About 30 samples a millisecond from each multiprocessor, which CUPTI decodes with ease.
@@ -21,11 +25,18 @@ const DEFAULT_PERIOD: u32 = 16;
 /// its multiprocessors together: about a hundred and thirty, at 2 GHz.
 const CYCLES_PER_MICROSECOND: u64 = 1 << 18;
 
+/// A read that takes longer than this is being starved by launches.
+const STARVED_NS: u64 = 50_000_000;
+const YIELD: Duration = Duration::from_millis(1);
+const MOST_YIELDS: u32 = 20;
+
 pub struct PcSampler {
     cuda: &'static Cuda,
     settings: PcSampling,
     contexts: Mutex<Vec<Arc<Context>>>,
     tally: Mutex<Tally>,
+    /// When the timer's read began; `u64::MAX` between reads.
+    reading_since_ns: AtomicU64,
 }
 
 struct Context {
@@ -38,7 +49,13 @@ struct Context {
 impl PcSampler {
     pub fn new(cuda: &'static Cuda, settings: PcSampling) -> Self {
         let tally = Mutex::new(Tally::new(cuda.recorder, settings.method.unwrap_or_default()));
-        Self { cuda, settings, contexts: Mutex::default(), tally }
+        Self {
+            cuda,
+            settings,
+            contexts: Mutex::default(),
+            tally,
+            reading_since_ns: AtomicU64::new(u64::MAX),
+        }
     }
 
     fn options(&self) -> Result<Options, String> {
@@ -140,6 +157,20 @@ impl PcSampler {
 }
 
 impl Listener for PcSampler {
+    fn wants_call(&self, _: u32, name: &str) -> bool {
+        KERNEL_LAUNCHES.contains(&name) || name == "cuGraphLaunch"
+    }
+
+    /// A read cannot go on while a launch waits for the GPU, so a program that keeps the GPU's
+    /// queue full would hold up the timer for good. The GPU has work meanwhile.
+    fn on_call(&self, call: &Call) {
+        let is_starved = |_: &u32| {
+            let since_ns = self.reading_since_ns.load(Ordering::Relaxed);
+            call.is_entry() && now_ns().saturating_sub(since_ns) > STARVED_NS
+        };
+        (0..MOST_YIELDS).take_while(is_starved).for_each(|_| thread::sleep(YIELD));
+    }
+
     fn wanted_resource_events(&self) -> &[u32] {
         &[resource::CONTEXT_CREATED, resource::CONTEXT_DESTROY_STARTING, resource::MODULE_LOADED]
     }
@@ -166,7 +197,9 @@ impl Listener for PcSampler {
     }
 
     fn flush(&self) {
+        self.reading_since_ns.store(now_ns(), Ordering::Relaxed);
         self.contexts().iter().for_each(|context| self.read(context));
+        self.reading_since_ns.store(u64::MAX, Ordering::Relaxed);
         lock(&self.tally).write_if_due();
     }
 
