@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use journal::clock::now_ns;
 use journal::rows::OperatorKind;
 use vendor::python::{Frame, Object};
 use vendor::torch::Tensor;
@@ -22,7 +23,9 @@ impl Thread {
         frame: Option<Frame>,
         kernel: &[u8],
     ) -> Option<(Arc<Context>, Option<u64>)> {
-        let walk = self.follow_modules(frame);
+        self.settle(frame);
+        let start_ns = now_ns();
+        let walk = self.follow_modules(frame, start_ns);
         let own = match walk.innermost(Role::TritonLaunch) {
             Some(launcher) => Some(self.triton(&walk, launcher, kernel)),
             None => self.call_path(&walk),
@@ -30,7 +33,7 @@ impl Thread {
         let Some(context) = own else {
             return Some((self.stack.context()?.clone(), self.stack.number_calls()));
         };
-        self.stack.push(context.clone(), Owner::Launch);
+        self.stack.push(context.clone(), Owner::Launch, start_ns);
         let call_id = self.stack.number_calls();
         self.stack.end_from(self.stack.calls.len() - 1);
         Some((context, call_id))

@@ -9,6 +9,7 @@ mod forward;
 mod inductor;
 mod launch;
 mod module_names;
+mod pending;
 mod stack;
 mod thread;
 mod walk;
@@ -87,7 +88,7 @@ fn observe_torch(recorder: &Recorder) {
         start: |scope, call| {
             guarded(|| _ = with_thread(|thread, frame| thread.start(scope, call, frame)))
         },
-        end: |call| guarded(|| _ = with_state(|thread| thread.stack.end(call.address()))),
+        end: |call| guarded(|| _ = with_state(|thread| thread.end(call.address()))),
     };
     match torch::observe(observer) {
         Ok(()) => {}

@@ -45,14 +45,8 @@ impl Stack {
         self.calls.last().map(|running| &running.context)
     }
 
-    pub fn push(&mut self, context: Arc<Context>, owner: Owner) {
-        self.calls.push(Running {
-            context,
-            owner,
-            is_backward: false,
-            start_ns: now_ns(),
-            call: None,
-        });
+    pub fn push(&mut self, context: Arc<Context>, owner: Owner, start_ns: u64) {
+        self.calls.push(Running { context, owner, is_backward: false, start_ns, call: None });
     }
 
     /// How many calls lie at or outside the innermost operator, and that operator's frame.

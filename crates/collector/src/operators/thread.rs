@@ -1,16 +1,15 @@
 //! Follows one thread's modules and operators.
 
-use std::sync::Arc;
-
 use journal::rows::OperatorKind;
 use vendor::python::{Frame, Object};
-use vendor::torch::{Call, Scope};
+use vendor::torch::{Call, Scope, Sequence};
 
 use super::code::{Functions, Line, Role};
-use super::context::{Context, Contexts, Key, MOST_TENSORS};
+use super::context::{Contexts, Key, MOST_TENSORS};
 use super::forward;
 use super::inductor::GeneratedFile;
 use super::module_names::ModuleNames;
+use super::pending::{Described, Pending, Started};
 use super::stack::{Owner, Stack};
 use super::walk::Walk;
 
@@ -31,52 +30,87 @@ pub struct Thread {
     pub(super) functions: Functions,
     pub(super) generated: GeneratedFile,
     module_names: ModuleNames,
-    last_forward: Option<Arc<Context>>,
+    pending: Pending,
+    last_node: Option<Sequence>,
 }
 
 impl Thread {
     pub fn start(&mut self, scope: Scope, call: Call, frame: Option<Frame>) {
         let name = call.name();
-        if name.starts_with(ANNOTATION_PREFIX) || self.stack.calls.len() >= DEEPEST {
+        let depth = self.stack.calls.len() + self.pending.depth();
+        if name.starts_with(ANNOTATION_PREFIX) || depth >= DEEPEST {
             return;
         }
-        let walk = self.follow_modules(frame);
-        let line = self.line(&walk);
-        let record = call.address();
-        let owner = Owner::Operator { record, frame: frame.map_or(0, Frame::address) };
+        let (mut record, mut sequence) = (call.address(), call.sequence(scope));
+        if scope == Scope::Backward {
+            if name != ACCUMULATE {
+                self.last_node = sequence;
+            }
+            sequence = self.last_node;
+            if let Some(wrapper) = self.pending.innermost_named(ENGINE_PREFIX) {
+                self.pending.end(wrapper);
+                record = wrapper;
+            }
+        }
+        let started = Started { scope, record, frame: frame.map_or(0, Frame::address), sequence };
         // SAFETY: this is the start of the call.
-        let tensors: Vec<_> = unsafe { call.tensors() }.take(MOST_TENSORS + 1).collect();
+        self.pending.push(started, name, unsafe { call.tensors() }.take(MOST_TENSORS + 1));
+        // An annotation outlives its frame, and an operator's node may launch long after it.
+        if scope == Scope::Annotation || (scope == Scope::Operator && sequence.is_some()) {
+            self.settle(frame);
+        }
+    }
+
+    pub fn end(&mut self, record: usize) {
+        if !self.pending.end(record) {
+            self.stack.end(record);
+        }
+    }
+
+    /// Gives the pending calls their contexts, and moves them to the stack.
+    pub(super) fn settle(&mut self, innermost: Option<Frame>) {
+        let mut pending = std::mem::take(&mut self.pending);
+        for call in pending.iter() {
+            let mut frames = std::iter::successors(innermost, |frame| frame.caller());
+            let frame = frames.find(|frame| frame.address() == call.started.frame);
+            self.add(call, frame);
+        }
+        pending.truncate(0);
+        self.pending = pending;
+    }
+
+    fn add(&mut self, call: Described, frame: Option<Frame>) {
+        let Described { started, start_ns, name, tensors } = call;
+        let Started { scope, record, sequence, .. } = started;
+        let walk = self.follow_modules(frame, start_ns);
+        let line = self.line(&walk);
+        let owner = Owner::Operator { record, frame: started.frame };
         let key =
             Key { parent: self.stack.context(), name, line, tensors: &tensors, ..Key::default() };
         match scope {
             Scope::Annotation => {
                 let context = self.contexts.get(Key { kind: OperatorKind::Annotation, ..key });
-                self.stack.push(context, Owner::Annotation { record });
+                self.stack.push(context, Owner::Annotation { record }, start_ns);
             }
             Scope::Operator => {
                 let context = self.contexts.get(key);
-                if let Some(sequence) = call.sequence(scope) {
+                if let Some(sequence) = sequence {
                     forward::remember(sequence, context.clone());
                 }
-                self.stack.push(context, owner);
+                self.stack.push(context, owner, start_ns);
             }
             Scope::Backward => {
-                if name != ACCUMULATE {
-                    self.last_forward = call.sequence(scope).and_then(forward::recall);
+                let (forward, kind) = (sequence.and_then(forward::recall), OperatorKind::Backward);
+                let context =
+                    self.contexts.get(Key { parent: forward.as_ref(), kind, line: None, ..key });
+                // The wrapper is already here if a hook launched something before the node.
+                if !self.stack.context().is_some_and(|last| last.name.starts_with(ENGINE_PREFIX)) {
+                    self.stack.push(context.clone(), owner, start_ns);
                 }
-                let (parent, kind) = (self.last_forward.as_ref(), OperatorKind::Backward);
-                let context = self.contexts.get(Key { parent, kind, line: None, ..key });
-                self.start_backward(context, owner);
+                if let Some(running) = self.stack.calls.last_mut() {
+                    (running.context, running.is_backward) = (context, true);
+                }
             }
-        }
-    }
-
-    fn start_backward(&mut self, context: Arc<Context>, owner: Owner) {
-        if !self.stack.context().is_some_and(|wrapper| wrapper.name.starts_with(ENGINE_PREFIX)) {
-            self.stack.push(context.clone(), owner);
-        }
-        if let Some(running) = self.stack.calls.last_mut() {
-            (running.context, running.is_backward) = (context, true);
         }
     }
 
@@ -93,7 +127,11 @@ impl Thread {
     }
 
     /// Makes the modules on the stack those that Python is running inside the innermost operator.
-    pub(super) fn follow_modules<'a>(&mut self, frame: Option<Frame<'a>>) -> Walk<'a> {
+    pub(super) fn follow_modules<'a>(
+        &mut self,
+        frame: Option<Frame<'a>>,
+        start_ns: u64,
+    ) -> Walk<'a> {
         let (mut next, known_frame) = self.stack.settled();
         let walk = Walk::new(frame, known_frame, &mut self.functions);
         let mut caller = None;
@@ -106,7 +144,7 @@ impl Thread {
             let name = self.module_names.get(caller.replace(module), module).as_bytes();
             let (parent, kind) = (self.stack.context(), OperatorKind::Module);
             let context = self.contexts.get(Key { parent, kind, name, line, ..Key::default() });
-            self.stack.push(context, owner);
+            self.stack.push(context, owner, start_ns);
             next = self.stack.calls.len();
         }
         self.keep_module(&mut next, None);
