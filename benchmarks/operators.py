@@ -90,8 +90,9 @@ def kernel_time_by_operator(trace: Path) -> Counter[str]:
 def agreement(warpwave: str) -> None:
     ours = start("large", "none", record(warpwave, "-q", "--operators"))
     theirs = start("large", "torch", [])
-    take_turn(theirs, 1)
+    # Theirs counts its first turn, so ours must be idle by then.
     take_turn(ours, 1)
+    take_turn(theirs, 1)
     start_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     for _ in range(AGREEMENT_STEPS):
         take_turn(ours, 1)

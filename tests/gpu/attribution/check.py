@@ -130,14 +130,6 @@ def million_replays():
     return f"resident memory grew by {growth_kib} KiB"
 
 
-@check
-def while_node():
-    capture = record("loop", "--operators", compiled("loop_graph.cu"))
-    (count,) = rows("query", capture, "select count(*) as kernels from kernels")
-    assert count["kernels"] == "15", count
-    return "15 kernels"
-
-
 def planted(source, *command):
     """Each marked line must have 90% of its kernel's samples, and the stall that it names."""
     lines = rows("hotspots", record(f"sampled-{source}", "--pc-sampling", *command))

@@ -32,12 +32,7 @@ pub fn by_kernel(kernels: &[HotKernel]) -> Table {
 }
 
 pub fn by_line(kernels: &[HotKernel]) -> Table {
-    let mut table = Table::new([
-        Column::new("kernel", "Kernel", Kind::Kernel),
-        Column::for_scripts("file", Kind::Text),
-        Column::for_scripts("line", Kind::Exact),
-        Column::for_people("Line", Kind::Text),
-        Column::new("samples", "Samples", Kind::Count),
+    let mut table = table_of_places([
         Column::for_people("Of kernel", Kind::Percent),
         Column::new("top_stall", "Top stall", Kind::Text),
         Column::for_people("Source", Kind::Text),
@@ -61,12 +56,7 @@ pub fn by_line(kernels: &[HotKernel]) -> Table {
 }
 
 pub fn by_instruction(kernels: &[HotKernel]) -> Table {
-    let mut table = Table::new([
-        Column::new("kernel", "Kernel", Kind::Kernel),
-        Column::for_scripts("file", Kind::Text),
-        Column::for_scripts("line", Kind::Exact),
-        Column::for_people("Line", Kind::Text),
-        Column::new("samples", "Samples", Kind::Count),
+    let mut table = table_of_places([
         Column::new("top_stall", "Top stall", Kind::Text),
         Column::new("offset", "Offset", Kind::Exact),
         Column::new("instruction", "Instruction", Kind::Text),
@@ -117,6 +107,18 @@ fn lines<'k, 'a>(
     kernels: &'k [HotKernel<'a>],
 ) -> impl Iterator<Item = (&'k HotKernel<'a>, &'k HotLine<'a>)> {
     kernels.iter().flat_map(|kernel| kernel.lines.iter().map(move |line| (kernel, line)))
+}
+
+/// Starts with the columns of [`place`], and the samples.
+fn table_of_places(more: impl IntoIterator<Item = Column>) -> Table {
+    let first = [
+        Column::new("kernel", "Kernel", Kind::Kernel),
+        Column::for_scripts("file", Kind::Text),
+        Column::for_scripts("line", Kind::Exact),
+        Column::for_people("Line", Kind::Text),
+        Column::new("samples", "Samples", Kind::Count),
+    ];
+    Table::new(first.into_iter().chain(more))
 }
 
 fn place(kernel: &HotKernel, &HotLine { file, line, .. }: &HotLine) -> Vec<Cell> {

@@ -17,7 +17,7 @@ pub(super) const MARKERS: &str = "_marker_api_trace.csv";
 pub(super) const DISPATCHES: &str = "_counter_collection.csv";
 
 /// The recording's GUID, and the correlation id.
-type MarkerId = (Box<[u8]>, u64);
+type MarkerId = (Box<str>, u64);
 
 /// Attributes the kernels of `process`. Every pass repeats the program, so the first stands for all.
 /// Ids change when passes are joined, so a dispatch is known as the nth launch of its kernel.
@@ -28,16 +28,22 @@ pub(super) fn read(files: &Files, process: &mut Process) -> Result<()> {
         launches.entry(process.launch(kernel).name).or_default().push_back(kernel.dispatch_id);
     }
     let mut paths = Paths::default();
-    for (markers, dispatches) in pairs {
-        let markers = read_markers(&Source::open(&markers)?, &mut paths, process)?;
-        for (kernel, marker) in read_dispatches(&Source::open(&dispatches)?, process)? {
+    for (markers, dispatches) in &pairs {
+        let markers = read_markers(&Source::open(markers)?, &mut paths, process)?;
+        for (kernel, marker) in read_dispatches(&Source::open(dispatches)?, process)? {
             let dispatch_id = launches.get_mut(&kernel).and_then(VecDeque::pop_front);
             let marker = marker.and_then(|id| markers.get(&id)).filter(|_| dispatch_id.is_some());
             let attribution = marker.map(|&marker| Attribution { dispatch_id, ..marker });
             process.tables.attributions.extend(attribution);
         }
     }
-    Ok(())
+    match pairs.first() {
+        Some((markers, _)) if process.tables.attributions.is_empty() => {
+            let cause = "no marker has the correlation id and GUID of a dispatch";
+            Err(Error::invalid(markers, cause, "Use the files of one profile."))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The CSV backend makes a folder for each pass, with a pair of files for each process.
@@ -79,7 +85,7 @@ fn read_dispatches(
         let correlation_id = row.integer(correlation)?;
         // A dispatch has a row for each counter.
         dispatches.entry(row.need(dispatch, Row::integer::<u64>)?).or_insert_with(|| {
-            let marker = correlation_id.map(|id| (row.bytes(guid).into(), id));
+            let marker = correlation_id.map(|id| (row.word(guid).into(), id));
             (process.strings.intern_bytes(row.bytes(kernel)), marker)
         });
     }
@@ -108,7 +114,7 @@ fn read_markers(
         let is_triton = row.word(backend).eq_ignore_ascii_case("triton");
         let kind = if is_triton { OperatorKind::Triton } else { OperatorKind::Operator };
         let marker = paths.add(process, row.word(function), kind, call);
-        markers.insert((row.bytes(guid).into(), row.need(correlation, Row::integer)?), marker);
+        markers.insert((row.word(guid).into(), row.need(correlation, Row::integer)?), marker);
     }
     sheet.note_losses(process);
     Ok(markers)

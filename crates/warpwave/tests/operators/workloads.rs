@@ -87,7 +87,7 @@ fn markers_without_a_backend_are_torch_and_without_a_context_have_no_location() 
 fn markers_read_the_same_as_a_spreadsheet_saves_them_or_in_a_folder_of_their_pass() {
     let Some(folder) = workload("triton_trace/MI300A") else { return };
     let resaved =
-        |text: String| format!("\u{feff}{}", text.replace(',', ";").replace('\n', "\r\n"));
+        |text: String| format!("\u{feff}{}", text.replace(',', "; ").replace('\n', "\r\n"));
     let copy = edited(&folder, resaved);
     assert_eq!(summary(copy.path(), &[]), summary(&folder, &[]));
     let pass = copy.path().join("pmc_perf_0");
@@ -104,6 +104,8 @@ fn a_damaged_operator_trace_is_named_and_leaves_the_metrics() {
     let copy = edited(&folder, |text| text.replace("Function", "Other"));
     warpwave().arg("operators").arg(copy.path()).run().exits_with(1).says(MARKERS);
     warpwave().arg("metrics").arg(copy.path()).run().succeeds();
+    let header_only = edited(&folder, |text| text.lines().take(1).collect());
+    warpwave().arg("operators").arg(header_only.path()).run().exits_with(1).says("no marker has");
 }
 
 #[test]
