@@ -50,6 +50,7 @@ impl Additions {
             state_schedule(process, counters, !self.passes.is_empty());
             coverage::note_gaps(process, counters, &self.passes);
             add_specs(process);
+            crate::diagnosis::self_test::mark_dead_counters(process);
         }
         if self.roofs {
             roofs::add_to(capture, command);

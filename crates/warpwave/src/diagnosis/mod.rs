@@ -2,6 +2,7 @@
 
 mod amd;
 mod nvidia;
+pub mod self_test;
 
 pub use nvidia::counters_are_refused;
 
