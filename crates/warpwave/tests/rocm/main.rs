@@ -1,10 +1,17 @@
 //! Collection on AMD: the real collector, loaded by a test double of ROCm.
 
 mod attribution;
+mod code;
+mod counters;
+mod doctor;
 mod endings;
+mod front_end;
 mod lookup;
 mod machine;
 mod replay;
+mod roofs;
+mod sampling;
 #[path = "../support/mod.rs"]
 mod support;
 mod tracing;
+mod workloads;

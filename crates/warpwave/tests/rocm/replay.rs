@@ -13,8 +13,7 @@ use serde_json::{Value, json};
 use crate::machine::*;
 use crate::support::{CsvRow, Run, query, read_csv, shared_data};
 
-/// The system's demangler, which AMD uses, spells lambdas and nested types a little differently.
-const KERNELS: &str = "iif(name like '%{lambda%' or name like '%::value_type%', symbol, name), device, stream, queue, thread_id, start_ns, end_ns, dispatch_id, \
+const KERNELS: &str = "name, device, stream, queue, thread_id, start_ns, end_ns, dispatch_id, \
     correlation_id, grid_threads_x, block_x, registers, accumulator_registers, scalar_registers, \
     shared_bytes, scratch_bytes, kernel_id";
 const WHOLE_KERNELS: &str =
@@ -239,7 +238,6 @@ fn the_manual_s_traces_of_every_library_and_kind_of_memory() {
 }
 
 #[test]
-#[ignore = "needs --pmc"]
 fn a_counter_run_with_its_agents() {
     let Some(folder) = shared_data("traces/rocprofv3-counters") else { return };
     let agent = |row: CsvRow| {
@@ -257,6 +255,7 @@ fn a_counter_run_with_its_agents() {
         let r = &values[0];
         events += &line(
             json!({"event": "symbol", "id": r["Kernel_Id"], "object": 1, "name": r["Kernel_Name"],
+            "lds": r["LDS_Block_Size"],
             "sgpr": r["SGPR_Count"], "vgpr": r["VGPR_Count"], "agpr": r["Accum_VGPR_Count"]}),
         );
         let mut kernel = json!({"event": "kernel", "thread": r["Thread_Id"], "correlation": r["Correlation_Id"],

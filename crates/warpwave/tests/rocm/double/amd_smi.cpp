@@ -53,9 +53,9 @@ int amdsmi_get_gpu_vbios_info(const Fields*, char* info) {
     return give(__func__, info + name + date, "113-M3000100-102");
 }
 
-int amdsmi_get_clock_info(const Fields*, uint32_t clock, uint32_t* info) {
+int amdsmi_get_clock_info(const Fields* gpu, uint32_t clock, uint32_t* info) {
     memset(info, 0, 32);
-    info[0] = 900, info[1] = 500, info[2] = clock == 4 ? 1300 : 2100;
+    info[0] = 900, info[1] = 500, info[2] = clock != 4 ? 2100 : gpu->at("name") == "gfx90a" ? 1600 : 1300;
     return check(__func__);
 }
 

@@ -39,7 +39,7 @@ Counter make_counter(const std::string& name, std::string expression = "") {
     const std::string block = plain.starts_with("SQ") ? "SQ" : plain.substr(0, plain.find('_'));
     if (name.ends_with("_sum")) return {name, block, "reduce(" + name.substr(0, name.size() - 4) + ",sum)", {{"DIMENSION_INSTANCE", 1, 7}}};
     // The SDK lists dimensions from the innermost.
-    if (block == "TCC") return {name, block, expression, {{"DIMENSION_INSTANCE", 16, 7}, xcc}};
+    if (block == "TCC") return {name, block, expression, {{"DIMENSION_INSTANCE", xcc.size == 1 ? 32u : 16u, 7}, xcc}};
     if (block == "SQ") return {name, block, expression, {{"DIMENSION_SHADER_ENGINE", 4, 3}, xcc}};
     return {name, block, expression, {xcc}};
 }

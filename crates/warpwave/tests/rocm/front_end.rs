@@ -1,0 +1,52 @@
+use std::collections::BTreeMap;
+use std::fs;
+
+use serde_json::Value;
+
+use crate::machine::*;
+use crate::support::{Run, python, read_csv, repository};
+
+fn tally(ids: impl Iterator<Item = String>) -> Vec<(String, usize)> {
+    let mut counts = BTreeMap::new();
+    ids.for_each(|id| *counts.entry(id).or_default() += 1);
+    counts.into_iter().collect()
+}
+
+#[test]
+fn six_threads_have_a_stream_each_in_the_csv_the_json_and_the_timeline() {
+    let machine = Machine::new(LATEST);
+    let script = "repeat 3; upload null; download legacy; end; threads 6; upload own; download own; end; launch 2";
+    let words = ["rocprofv3", "--sys-trace", "-o", "out", "-f", "csv", "json", "pftrace"];
+    machine.profile(&words, script).run().succeeds();
+    let expected: Vec<_> =
+        (0..=6).map(|id| (id.to_string(), if id == 0 { 6 } else { 2 })).collect();
+
+    let rows = read_csv(&machine.path("out_memory_copy_trace.csv"));
+    assert_eq!(tally(rows.iter().map(|row| row["Stream_Id"].clone())), expected);
+
+    let json: Value =
+        serde_json::from_slice(&fs::read(machine.path("out_results.json")).unwrap()).unwrap();
+    let process = &json["rocprofiler-sdk-tool"][0];
+    let copies = process["buffer_records"]["memory_copy"].as_array().unwrap();
+    assert_eq!(tally(copies.iter().map(|copy| copy["stream_id"]["handle"].to_string())), expected);
+    for copy in copies {
+        let number = |key: &str| copy[key].as_u64().unwrap() as usize;
+        assert!(
+            number("size") > 0
+                && number("thread_id") > 0
+                && number("start_timestamp") < number("end_timestamp")
+        );
+        assert!(copy["correlation_id"]["internal"].as_u64() > Some(0));
+        let kind = &process["strings"]["buffer_records"][number("kind")];
+        assert_eq!(kind["kind"], "MEMORY_COPY");
+        assert!(kind["operations"][number("operation")].as_str().unwrap().contains("HOST"));
+    }
+
+    let reader = repository().join("crates/warpwave/tests/traces/slices.py");
+    let files =
+        python().arg(reader).arg(machine.path("out_results.pftrace")).run().succeeds().json();
+    let count = |category: &str| {
+        files[0].as_array().unwrap().iter().filter(|slice| slice[1] == category).count()
+    };
+    assert_eq!((count("kernel_dispatch"), count("memory_copy")), (2, 18));
+}
