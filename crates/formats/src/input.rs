@@ -117,7 +117,9 @@ impl Part {
         let format = file_format(first).ok_or_else(|| unknown::file(first))?;
         let stage = format!("Reading {}", self.path().display());
         options.progress.begin(&stage, sources.iter().map(Source::stored_bytes).sum());
-        FILE_FORMATS[format].read(&sources, options)
+        let capture = FILE_FORMATS[format].read(&sources, options)?;
+        crate::limits::check_total_time(&capture).at(self.path())?;
+        Ok(capture)
     }
 }
 

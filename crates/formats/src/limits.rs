@@ -2,6 +2,8 @@
 
 use std::io;
 
+use capture::{Capture, Timed};
+
 const FILE_GIB: u64 = 512;
 /// Of one JSON event, CSV row or database cell, and so of a name.
 pub const RECORD_BYTES: usize = 16 << 20;
@@ -32,6 +34,21 @@ pub fn check_compression(stored_bytes: u64, unpacked_bytes: u64) -> io::Result<(
             "it unpacks to more than the limit of {COMPRESSION_RATIO} times its size. If it is a \
              trace, unpack it with `gunzip` and give the result"
         )
+    })
+}
+
+/// Analyses add durations up in 64 bits.
+pub fn check_total_time(capture: &Capture) -> io::Result<()> {
+    fn total(rows: &[impl Timed]) -> u128 {
+        rows.iter().map(|row| u128::from(row.duration_ns())).sum()
+    }
+    let totals = capture.processes.iter().map(|process| &process.tables).map(|tables| {
+        let on_device = total(&tables.kernels) + total(&tables.copies) + total(&tables.memsets);
+        on_device + total(&tables.api_calls) + total(&tables.markers)
+    });
+    check(totals.sum::<u128>() <= u64::MAX.into(), || {
+        "its durations add up to more than the limit of 584 years, so its timestamps are damaged"
+            .into()
     })
 }
 

@@ -89,3 +89,9 @@ fn a_database_with_a_damaged_column_name_is_refused() {
     scene.write("damaged.db", bytes);
     scene.warpwave("report damaged.db").run().exits_with(1).says("not UTF-8");
 }
+
+#[test]
+fn durations_that_cannot_be_added_up_are_refused() {
+    let endless = COUNTERS.replace(",20\n", &format!(",{}\n", u64::MAX));
+    refused(&endless.replace("1,1,Agent 2,k,B", "2,2,Agent 2,k,B"), "584 years");
+}
