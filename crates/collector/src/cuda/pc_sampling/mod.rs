@@ -2,22 +2,20 @@
 
 mod tally;
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::thread;
 use std::time::Duration;
 
-use journal::clock::now_ns;
 use journal::rows::Severity;
 use journal::{PcSampling, SamplingInterval};
 use tally::Tally;
 use vendor::cuda::Handle;
-use vendor::cupti::callbacks::{KERNEL_LAUNCHES, ResourceData, resource};
+use vendor::cupti::callbacks::{ResourceData, resource};
 use vendor::cupti::pc_sampling::{FIRST_VERSION, Missed, ModuleData, Options, Sampler, Samples};
 
 use super::Cuda;
-use super::listener::{Call, Listener};
-use crate::guard::lock;
+use super::listener::Listener;
+use crate::guard::{guarded, lock};
 
 /// About 30 samples a millisecond from each multiprocessor, which CUPTI decodes with ease.
 const DEFAULT_PERIOD: u32 = 16;
@@ -25,18 +23,14 @@ const DEFAULT_PERIOD: u32 = 16;
 /// its multiprocessors together: about a hundred and thirty, at 2 GHz.
 const CYCLES_PER_MICROSECOND: u64 = 1 << 18;
 
-/// A read that takes longer than this is being starved by launches.
-const STARVED_NS: u64 = 50_000_000;
-const YIELD: Duration = Duration::from_millis(1);
-const MOST_YIELDS: u32 = 20;
+const READ_INTERVAL: Duration = Duration::from_millis(200);
 
 pub struct PcSampler {
     cuda: &'static Cuda,
     settings: PcSampling,
     contexts: Mutex<Vec<Arc<Context>>>,
     tally: Mutex<Tally>,
-    /// When the timer's read began; `u64::MAX` between reads.
-    reading_since_ns: AtomicU64,
+    reader_started: Once,
 }
 
 struct Context {
@@ -47,14 +41,17 @@ struct Context {
 }
 
 impl PcSampler {
-    pub fn new(cuda: &'static Cuda, settings: PcSampling) -> Self {
+    pub fn new(cuda: &'static Cuda, settings: PcSampling) -> &'static Self {
         let tally = Mutex::new(Tally::new(cuda.recorder, settings.method.unwrap_or_default()));
-        Self {
-            cuda,
-            settings,
-            contexts: Mutex::default(),
-            tally,
-            reading_since_ns: AtomicU64::new(u64::MAX),
+        let (contexts, reader_started) = (Mutex::default(), Once::new());
+        Box::leak(Box::new(Self { cuda, settings, contexts, tally, reader_started }))
+    }
+
+    fn keep_reading(&self) {
+        while !self.cuda.recorder.is_finished() {
+            self.contexts().iter().for_each(|context| self.read(context));
+            lock(&self.tally).write_if_due();
+            thread::sleep(READ_INTERVAL);
         }
     }
 
@@ -156,21 +153,7 @@ impl PcSampler {
     }
 }
 
-impl Listener for PcSampler {
-    fn wants_call(&self, _: u32, name: &str) -> bool {
-        KERNEL_LAUNCHES.contains(&name) || name == "cuGraphLaunch"
-    }
-
-    /// A read cannot go on while a launch waits for the GPU, so a program that keeps the GPU's
-    /// queue full would hold up the timer for good. The GPU has work meanwhile.
-    fn on_call(&self, call: &Call) {
-        let is_starved = |_: &u32| {
-            let since_ns = self.reading_since_ns.load(Ordering::Relaxed);
-            call.is_entry() && now_ns().saturating_sub(since_ns) > STARVED_NS
-        };
-        (0..MOST_YIELDS).take_while(is_starved).for_each(|_| thread::sleep(YIELD));
-    }
-
+impl Listener for &'static PcSampler {
     fn wanted_resource_events(&self) -> &[u32] {
         &[resource::CONTEXT_CREATED, resource::CONTEXT_DESTROY_STARTING, resource::MODULE_LOADED]
     }
@@ -196,11 +179,14 @@ impl Listener for PcSampler {
         lock(&self.tally).write();
     }
 
+    /// A read can last for as long as the GPU is busy, which must not hold up the trace. The thread
+    /// starts from the timer's, so that it has its signal mask. Without it, samples come at the end.
     fn flush(&self) {
-        self.reading_since_ns.store(now_ns(), Ordering::Relaxed);
-        self.contexts().iter().for_each(|context| self.read(context));
-        self.reading_since_ns.store(u64::MAX, Ordering::Relaxed);
-        lock(&self.tally).write_if_due();
+        let sampler = *self;
+        self.reader_started.call_once(|| {
+            let builder = thread::Builder::new().name("warpwave-samples".to_owned());
+            let _ = builder.spawn(move || guarded(|| sampler.keep_reading()));
+        });
     }
 
     fn finish(&self) {
