@@ -12,7 +12,6 @@ mod pmc;
 mod profile;
 mod sampling;
 
-use std::io::Write;
 use std::path::Path;
 
 use capture::{Capture, Exit};
@@ -25,8 +24,6 @@ pub use profile::{ProfileRequest, Replay};
 use crate::output::screen_width;
 use crate::recording::{Recorded, Recording};
 use crate::verbs::record::say;
-
-const SUMMARY_ROWS: usize = 5;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -80,10 +77,11 @@ impl Plan {
     }
 }
 
-/// To standard error, since standard output belongs to the profiled program.
-pub fn print_summary(capture: &Capture) {
-    for mut table in analysis::counters::tables(capture) {
-        table.rows.truncate(SUMMARY_ROWS);
-        let _ = write!(std::io::stderr(), "\n{}", report::terminal_table(&table, screen_width()));
-    }
+/// The first `rows` rows of each table about counters; empty without any.
+pub fn summary_text(capture: &Capture, rows: usize) -> String {
+    let text = |mut table: analysis::Table| {
+        table.rows.truncate(rows);
+        format!("\n{}", report::terminal_table(&table, screen_width()))
+    };
+    analysis::counters::tables(capture).into_iter().map(text).collect()
 }

@@ -137,7 +137,6 @@ pub fn announce(recorded: &Recorded, folder: &Path, quiet: bool) {
 
 pub fn summarise(capture: &capture::Capture, folder: &Path) {
     super::report::print_summary(capture);
-    crate::counting::print_summary(capture);
     match capture.processes.iter().any(|process| process.info.world_size > Some(1)) {
         true => say(&format!("for the whole job: warpwave ranks {}", folder.display())),
         false => point_to(folder),

@@ -8,6 +8,7 @@ use analysis::{KernelFilter, Table};
 use capture::Capture;
 use report::Layout;
 
+use crate::counting;
 use crate::html_report::HtmlReport;
 use crate::input::Inputs;
 use crate::output::{Format, Output, print_text, screen_width};
@@ -50,6 +51,9 @@ impl Report {
                     kernel_details: !filter.keeps_all(),
                 };
                 print_text(&report::summary_text(&summary, layout))?;
+                if filter.keeps_all() {
+                    print_text(&counting::summary_text(&capture, rows))?;
+                }
             }
             Format::Csv => self
                 .output
@@ -64,6 +68,8 @@ impl Report {
 pub fn print_summary(capture: &Capture) {
     let summary = Summary::new(capture, &KernelFilter::default());
     let layout = Layout { width: screen_width(), rows: 5, findings: 3, kernel_details: false };
+    let text =
+        report::summary_text(&summary, layout) + &counting::summary_text(capture, layout.rows);
     // With standard error closed there is nobody to tell.
-    let _ = std::io::stderr().write_all(report::summary_text(&summary, layout).as_bytes());
+    let _ = std::io::stderr().write_all(text.as_bytes());
 }

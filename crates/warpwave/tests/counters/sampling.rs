@@ -1,5 +1,5 @@
 use crate::Folder;
-use crate::support::Run;
+use crate::support::{Run, warpwave};
 
 /// A sample's value in the double is the warps of the kernel that is running.
 #[test]
@@ -12,6 +12,8 @@ fn samples_become_tracks_and_are_attributed_to_kernels() {
         folder.query("select distinct value from counter_samples order by 1"),
         ["0", "20", "80"]
     );
+
+    warpwave().arg("report").arg(folder.capture()).run().succeeds().prints("DRAM read");
 
     let capture = formats::open(&folder.capture(), &formats::Options::default()).unwrap();
     let [table] = &analysis::counters::tables(&capture)[..] else { panic!() };
