@@ -29,12 +29,38 @@ runpy.run_path('./triton/runtime/jit.py')['run'](hip)
 hip.double_launch_graph(ctypes.c_uint64(1), b'node', 1, None)
 ";
 
-#[test]
-fn kernels_get_their_call_path_or_their_triton_function() {
+fn with_script() -> Machine {
     let machine = Machine::new(LATEST);
     fs::create_dir_all(machine.path("triton/runtime")).unwrap();
     fs::write(machine.path("triton/runtime/jit.py"), LAUNCHER).unwrap();
     fs::write(machine.path("main.py"), SCRIPT).unwrap();
+    machine
+}
+
+#[test]
+fn a_profile_writes_operators_and_samples_that_analyze_reads() {
+    let machine = with_script();
+    let words = |line: &str| machine.warpwave(&line.split(' ').collect::<Vec<_>>());
+    let mut profile = words(
+        "rocprof-compute profile --experimental --ml-api-trace --pc-sampling --no-roof -b 11.1 -p w --",
+    );
+    profile.arg(tools().join("venv/bin/python")).arg("main.py").run().succeeds();
+    let analyze = |flags: &str| {
+        words(&format!("rocprof-compute analyze --experimental -p w {flags}")).run().succeeds()
+    };
+    let torch = analyze("--list-torch-operators").prints("main.py:5 (dispatches: 1");
+    assert!(!torch.prints("└─ layer\n   └─ (native call) (calls: 1)").stdout.contains("scale"));
+    let triton = analyze("--triton-operator -b 21").prints("└─ scale (calls: 1)").stdout;
+    let (_, block) = triton.split_once("21.1 PC Sampling").unwrap();
+    assert!(
+        block.contains("WAITCNT=1") && block.contains("scale") && !block.contains("tanh"),
+        "{block}"
+    );
+}
+
+#[test]
+fn kernels_get_their_call_path_or_their_triton_function() {
+    let machine = with_script();
     let mut record = machine.warpwave(&["record", "-o", "capture", "--operators", "--"]);
     record.arg(tools().join("venv/bin/python")).arg("main.py").run().succeeds();
     let mut kernels = machine.warpwave(&["operators", "capture", "--view", "kernels"]);
