@@ -107,7 +107,7 @@ def take_turn(child: subprocess.Popen[str], steps: int) -> float:
 def compare_steps(warpwave: str, size: str, modes: list[str], steps: int, rounds: int) -> None:
     children = []
     # Two processes of one mode can differ by a few percent, so each mode gets several.
-    for mode in modes * (3 if size == "small" else 1):
+    for mode in modes * (2 if size == "small" else 1):
         prefix = record(warpwave, "-q", capture=f"c{len(children)}") if mode == "warpwave" else []
         peer = "proton" if mode == "proton" else "none"
         command = [*prefix, sys.executable, str(HERE / "step_turns.py"), size, peer]
@@ -124,9 +124,7 @@ def compare_steps(warpwave: str, size: str, modes: list[str], steps: int, rounds
         for mode, child in children:
             times[mode].append(take_turn(child, steps))
     for _, child in children:
-        assert child.stdin
-        child.stdin.close()
-    for _, child in children:
+        child.kill()
         child.wait()
     print(f"train_step.py {size}")
     for mode in modes:
@@ -135,7 +133,7 @@ def compare_steps(warpwave: str, size: str, modes: list[str], steps: int, rounds
 
 
 def training(warpwave: str, rounds: int) -> None:
-    compare_steps(warpwave, "small", ["alone", "proton", "warpwave"], 12, 2 * rounds)
+    compare_steps(warpwave, "small", ["alone", "proton", "warpwave"], 25, 2 * rounds)
     compare_steps(warpwave, "large", ["alone", "warpwave"], 3, rounds)
 
 

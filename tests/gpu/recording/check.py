@@ -175,6 +175,24 @@ def alone_agrees_with_torch_profiler():
     return f"{len(theirs)} names, {sum(map(len, theirs.values()))} kernels, time ratio {ratio:.4f}"
 
 
+def alone_readme_example_100_times():
+    lines = (HERE.parents[2] / "README.md").read_text().splitlines()
+    example = next(line for line in lines if line.startswith("warpwave record"))
+    path = os.pathsep.join([os.path.dirname(WARPWAVE), os.path.dirname(sys.executable), os.defpath])
+    clean = {"PATH": path, "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+
+    def once(_):
+        folder = tempfile.mkdtemp(dir=".")
+        same(run("sh", "-c", example, cwd=folder, env=clean).returncode, 0)
+        same(report(f"{folder}/run")["complete"], True)
+        return tuple(query(f"{folder}/run", COUNTS))
+
+    with ThreadPoolExecutor(16) as pool:
+        (kernels,) = set(pool.map(once, range(100)))
+    assert any("gemm" in kernel for kernel in kernels), kernels
+    return kernels
+
+
 def attempt(name):
     try:
         print(f"pass {name} {globals()[name]() or ''}", flush=True)
