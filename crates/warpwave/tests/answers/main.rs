@@ -4,7 +4,6 @@ mod critical_path;
 mod diff;
 mod faults;
 mod findings;
-mod manual;
 mod page;
 mod program;
 mod query;

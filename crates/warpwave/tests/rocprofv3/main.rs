@@ -1,7 +1,6 @@
 //! The `rocprofv3` and `rocpd` front ends, against the CUDA doubles, and `export`.
 
 mod contract;
-mod docs;
 mod export;
 mod flags;
 mod job_files;
