@@ -8,7 +8,7 @@ use vendor::rocprofiler::{
     CountedDispatch, CounterCatalog, CounterGroup, CounterHandlers, Selection, Values,
 };
 
-use super::session::Session;
+use super::session::{Session, has_record};
 use crate::guard::{guarded, lock};
 use crate::rotation::{Rotation, Shape, Turn};
 
@@ -62,6 +62,10 @@ impl Gpu {
 
 fn select(dispatch: &CountedDispatch) -> Option<Selection> {
     guarded(|| {
+        // Counting starts a moment before tracing.
+        if !has_record(dispatch.correlation) {
+            return None;
+        }
         let (session, info) = (Session::get()?, &dispatch.info);
         let (gpu, symbol) = (Counters::of(session, dispatch)?, session.code.symbol(info.kernel));
         let shape =

@@ -28,6 +28,11 @@ const LAST_KERNEL_POLLS: u32 = 200;
 /// In a forked child this is the parent's at first, and must not be used.
 static CURRENT: AtomicPtr<Session> = AtomicPtr::new(null_mut());
 
+thread_local! {
+    /// The call behind the last kernel of this thread that will have a record.
+    static LAST_TRACED: Cell<u64> = const { Cell::new(0) };
+}
+
 pub struct Session {
     pub recorder: &'static Recorder,
     pub tool: &'static Tool,
@@ -91,10 +96,17 @@ impl Session {
 
     /// Code is loaded before any kernel runs, and never by a parent that leaves the GPU to its children.
     fn note_gpu_use(&self) {
-        if !self.uses_gpu.swap(true, Ordering::Relaxed) {
+        // A second thread waits here, so that it launches nothing before counting has started.
+        let is_first = self.recorder.gate.while_steady(|collecting| {
+            let is_first = !self.uses_gpu.swap(true, Ordering::Relaxed);
+            if is_first {
+                self.set_collecting(collecting);
+            }
+            is_first
+        });
+        if is_first {
             self.describe();
             operators::start(self.recorder);
-            self.recorder.gate.while_steady(|collecting| self.set_collecting(collecting));
             if self.tool.counting.is_some() {
                 let message = "While counters are on, ROCm runs one kernel at a time on each GPU, \
                                measured or not. Record without them to see kernels overlap.";
@@ -167,13 +179,15 @@ impl Session {
 }
 
 impl Backend for Session {
+    /// Counting goes first. Its first start makes the GPU wait for the traced kernels that are in
+    /// flight, whose ends it is never told of.
     fn set_collecting(&self, on: bool) {
         let Tool { sdk, tracing, counting, .. } = self.tool;
-        self.note_failure(tracing.set(sdk, on));
         if let Some(counting) = counting.as_ref().filter(|_| self.uses_gpu.load(Ordering::Relaxed))
         {
             self.note_failure(counting.set(sdk, on));
         }
+        self.note_failure(tracing.set(sdk, on));
     }
 
     fn flush(&self) -> bool {
@@ -193,16 +207,21 @@ pub fn on_event(event: Event) {
 }
 
 pub fn on_work(is_kernel: bool, correlation: u64) -> u64 {
-    // The kernels of a graph share the call that launched it.
-    thread_local!(static ATTRIBUTED: Cell<u64> = const { Cell::new(0) });
     guarded(|| {
         let Some(session) = Session::get() else { return 0 };
         session.awaited.fetch_add(is_kernel.into(), Ordering::Relaxed);
-        if is_kernel && ATTRIBUTED.replace(correlation) != correlation {
+        // The kernels of a graph share the call that launched it.
+        if is_kernel && LAST_TRACED.replace(correlation) != correlation {
             operators::attribute_launch(correlation, b"");
         }
         hip_calls::next_tag().pack()
     })
+}
+
+/// Whether the kernel that this thread is dispatching will have a record. The SDK asks for its tag
+/// before it asks for its counters.
+pub fn has_record(correlation: u64) -> bool {
+    LAST_TRACED.get() == correlation
 }
 
 pub fn on_records(records: &mut dyn Iterator<Item = Record>, dropped: u64) {

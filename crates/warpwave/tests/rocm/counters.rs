@@ -107,6 +107,14 @@ fn filters_choose_launches_and_a_collective_is_timed_but_not_counted() {
 }
 
 #[test]
+fn a_window_may_open_once_kernels_are_running() {
+    let machine = Machine::new(ROCM_7_0);
+    let script = "launch 2; repeat 2; range solve; launch 1 in 128; end; launch 1; end";
+    count(&machine, &["--range", "solve", "--counters", "SQ_WAVES"], script);
+    assert_eq!(machine.query(WAVES), ["2.0", "2.0"]);
+}
+
+#[test]
 fn a_parent_without_a_gpu_has_counters_from_a_forked_and_a_spawned_child() {
     let machine = Machine::new(ROCM_7_0).with("DOUBLE_LATE_MS", 30);
     count(

@@ -57,6 +57,9 @@ int rocprofiler_create_context(uint64_t* handle) {
 int rocprofiler_start_context(uint64_t handle) {
     if (finalizing()) rule_broken("a context was started during finalization");
     if (!find(handle)) rule_broken("an unknown context was started");
+    const Context& context = find(handle)->context;
+    if (context.on_dispatch.callback && !context.starter && traced_kernels_may_be_running())
+        rule_broken("counting first started while kernels were traced, and the GPU would wait for ever for one in flight");
     if (!find(handle)->active) find(handle)->context.starter = getpid();
     find(handle)->active = true;
     return 0;

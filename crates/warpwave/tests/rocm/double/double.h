@@ -145,6 +145,7 @@ void trace_copy(int32_t direction, const Times& times, uint64_t source, uint64_t
 void trace_allocation(int32_t operation, const Times& times, uint64_t agent, uint64_t address, uint64_t bytes);
 void trace_scratch(int32_t operation, const Times& times, uint64_t agent, uint64_t queue, uint32_t flags, uint64_t bytes);
 void trace_code_object(const Fields& fields, const std::string& image);
+bool traced_kernels_may_be_running();
 void trace_symbol(const Fields& fields);
 
 // counters.cpp

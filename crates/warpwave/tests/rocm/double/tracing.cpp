@@ -7,6 +7,7 @@
 namespace {
 constexpr uint32_t TRACING = 1, LOAD = 1;
 constexpr int32_t COPY_IDS = 10, DISPATCH_IDS = 11, SCRATCH_IDS = 12, ALLOCATION_IDS = 15;
+std::atomic<bool> has_code{false};
 
 bool wants(const Context::Subscription& subscription, int32_t operation) {
     const auto& list = subscription.operations;
@@ -75,10 +76,10 @@ Struct dispatch_info(const Dispatch& dispatch) {
 
 void trace_dispatch(const Dispatch& dispatch) {
     const Times& times = dispatch.times;
-    count_dispatch(dispatch);
     trace("KERNEL_DISPATCH", 2, DISPATCH_IDS, times.correlation, [&](Struct& record, uint64_t external) {
         record.u64(times.correlation).u64(external).u64(times.thread).u64(times.start).u64(times.end).nested(dispatch_info(dispatch));
     });
+    count_dispatch(dispatch);
 }
 
 void trace_copy(int32_t direction, const Times& times, uint64_t source, uint64_t destination, uint64_t bytes) {
@@ -114,6 +115,13 @@ void trace_code_object(const Fields& fields, const std::string& image) {
     payload.u64(fields.number("base")).u64(fields.number("size")).u64(fields.number("base"));
     payload.u32(in_memory).pointer(copy.data()).u64(copy.size());
     call_back(CODE_CALLBACKS, 1, LOAD, 0, payload.with_size());
+    has_code = true;
+}
+
+bool traced_kernels_may_be_running() {
+    for (auto [handle, context] : active_contexts())
+        if (context->buffer_of_kind.count(buffer_kind("KERNEL_DISPATCH"))) return has_code;
+    return false;
 }
 
 void trace_symbol(const Fields& fields) {
