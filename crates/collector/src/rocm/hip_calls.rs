@@ -44,6 +44,8 @@ enum Action {
     DestroyGraph,
     LaunchGraph,
     Issue,
+    /// A copy or fill on the null stream, which HIP may do with a kernel.
+    Transfer,
     Wait(WaitKind),
 }
 
@@ -71,9 +73,14 @@ impl Role {
             _ if has(&["StreamCreate"]) => Action::CreateStream,
             _ if has(&["Launch", "Async", "WithStream"]) => Action::Issue,
             _ if is_per_thread && has(&["Memcpy", "Memset"]) => Action::Issue,
+            _ if has(&["hipMemcpy", "hipMemset", "hipDrvMemcpy"]) => Action::Transfer,
             _ => return None,
         };
         Some(Self { action, is_per_thread })
+    }
+
+    pub fn may_run_kernels(self) -> bool {
+        matches!(self.action, Action::Issue | Action::LaunchGraph | Action::Transfer)
     }
 
     fn begins_or_ends_a_handle(self) -> bool {

@@ -147,6 +147,16 @@ impl Session {
         }
     }
 
+    /// This can wait for Python's lock, so it is done on entry. At the dispatch, HIP holds the
+    /// queue's lock, which a thread that has Python's may be waiting for.
+    fn attribute(&self, correlation: u64) {
+        if self.recorder.settings.operators && self.recorder.gate.is_collecting() {
+            // HIP loads the first code only inside the first launch.
+            self.note_gpu_use();
+            operators::attribute_launch(correlation, b"");
+        }
+    }
+
     fn follow(&self, event: Event) {
         match event {
             Event::CodeObject(object) => {
@@ -157,6 +167,9 @@ impl Session {
             Event::HipCall(call) => {
                 if let Some(role) = self.tool.roles.of(call.operation) {
                     self.hip.follow(self.recorder, role, &call);
+                    if call.entering && role.may_run_kernels() {
+                        self.attribute(call.correlation);
+                    }
                 }
             }
             Event::NameStream(handle, name) => self.hip.streams.name(self.recorder, handle, name),
@@ -206,13 +219,13 @@ pub fn on_event(event: Event) {
     guarded(|| Session::get().map(|session| session.follow(event)));
 }
 
+/// Runs under the lock of a queue.
 pub fn on_work(is_kernel: bool, correlation: u64) -> u64 {
     guarded(|| {
         let Some(session) = Session::get() else { return 0 };
-        session.awaited.fetch_add(is_kernel.into(), Ordering::Relaxed);
-        // The kernels of a graph share the call that launched it.
-        if is_kernel && LAST_TRACED.replace(correlation) != correlation {
-            operators::attribute_launch(correlation, b"");
+        if is_kernel {
+            session.awaited.fetch_add(1, Ordering::Relaxed);
+            LAST_TRACED.set(correlation);
         }
         hip_calls::next_tag().pack()
     })

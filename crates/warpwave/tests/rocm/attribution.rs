@@ -29,6 +29,25 @@ runpy.run_path('./triton/runtime/jit.py')['run'](hip)
 hip.double_launch_graph(ctypes.c_uint64(1), b'node', 1, None)
 ";
 
+const MODULE: &str = "
+class Module:
+    def _wrapped_call_impl(self, *args, **kwargs):
+        args[0]()
+";
+
+/// A call through `PyDLL` keeps the interpreter's lock.
+const TWO_THREADS: &str = "import ctypes, runpy, threading
+Module = runpy.run_path('./torch/nn/modules/module.py')['Module']
+hip, holding = ctypes.CDLL('librocprofiler-sdk.so'), ctypes.PyDLL('librocprofiler-sdk.so')
+def layers():
+    for _ in range(30):
+        Module()._wrapped_call_impl(lambda: hip.double_launch(b'hipLaunchKernel', b'inner', 64, 64, None))
+thread = threading.Thread(target=layers)
+thread.start()
+while thread.is_alive():
+    holding.double_launch(b'hipLaunchKernel', b'other', 64, 64, None)
+";
+
 fn with_script() -> Machine {
     let machine = Machine::new(LATEST);
     fs::create_dir_all(machine.path("triton/runtime")).unwrap();
@@ -70,6 +89,17 @@ fn kernels_get_their_call_path_or_their_triton_function() {
     let mut rows: Vec<_> = rows.iter().map(cells).collect();
     rows.sort();
     assert_eq!(rows, ["4|layer/(native call)|tanh|1", "6|scale|scale|1", "7|(native call)|node|1"]);
+}
+
+#[test]
+fn naming_a_module_does_not_block_a_thread_that_launches_with_python_s_lock() {
+    let machine = Machine::new(LATEST);
+    fs::create_dir_all(machine.path("torch/nn/modules")).unwrap();
+    fs::write(machine.path("torch/nn/modules/module.py"), MODULE).unwrap();
+    fs::write(machine.path("main.py"), TWO_THREADS).unwrap();
+    let mut record = machine.warpwave(&["record", "-o", "capture", "--operators", "--"]);
+    record.arg(tools().join("venv/bin/python")).arg("main.py").run().succeeds();
+    assert_eq!(machine.query("select count(*) from kernels where name = 'inner'"), ["30"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 // The HIP runtime. No kernel runs: a launch only makes the records that a real one would.
 #include <algorithm>
+#include <chrono>
 #include <fstream>
 #include <mutex>
 #include <set>
@@ -50,6 +51,9 @@ uint64_t kernel_id(const std::string& symbol) {
 void dispatch(const Times& times, const char* symbol, uint32_t grid, uint32_t block) {
     static uint64_t last_dispatch = 0;
     const uint64_t kernel = kernel_id(symbol), id = __atomic_add_fetch(&last_dispatch, 1, __ATOMIC_RELAXED);
+    static std::timed_mutex queue_locks[64];
+    std::unique_lock queue(queue_locks[current_device], std::chrono::seconds(30));
+    if (!queue) rule_broken("a dispatch's callbacks run under the queue's lock, and one waited for another thread");
     trace_dispatch({times, current_agent(), 1, kernel, id, 0, 1024, {block, 1, 1}, {grid, 1, 1}, {}});
     static const uint64_t offset = getenv("DOUBLE_SAMPLE_OFFSET") ? std::stoull(getenv("DOUBLE_SAMPLE_OFFSET")) : 0x100;
     const uint32_t valu = 1, no_instruction = 15, waitcnt = 3;
