@@ -15,7 +15,12 @@ use crate::rotation::{Rotation, Shape, Turn};
 pub const HANDLERS: CounterHandlers = CounterHandlers { select, receive };
 
 /// By device. Older SDKs can only make a group once HSA runs, so a GPU is set up at its first dispatch.
-pub struct Counters(Vec<OnceLock<Option<Gpu>>>);
+pub struct Counters {
+    gpus: Vec<OnceLock<Option<Gpu>>>,
+    /// GPUs of one architecture share the counters that are defined for either, and the SDK's
+    /// parser of definitions has one state for all threads.
+    setting_up: Mutex<()>,
+}
 
 struct Gpu {
     rotation: Mutex<Rotation>,
@@ -25,12 +30,16 @@ struct Gpu {
 
 impl Counters {
     pub fn new(gpus: usize) -> Self {
-        Self((0..gpus).map(|_| OnceLock::new()).collect())
+        Self { gpus: (0..gpus).map(|_| OnceLock::new()).collect(), setting_up: Mutex::default() }
     }
 
     fn of<'a>(session: &'a Session, dispatch: &CountedDispatch) -> Option<&'a Gpu> {
         let device = session.tool.agents.device_of(dispatch.info.agent)?;
-        session.counters.0[device as usize].get_or_init(|| Gpu::new(session, device)).as_ref()
+        let set_up = || {
+            let _alone = lock(&session.counters.setting_up);
+            Gpu::new(session, device)
+        };
+        session.counters.gpus[device as usize].get_or_init(set_up).as_ref()
     }
 }
 

@@ -56,6 +56,15 @@ fn sums_channels_levels_and_counters_that_the_sdk_has_no_name_for() {
 }
 
 #[test]
+fn gpus_that_start_together_both_get_an_accumulated_level() {
+    let machine = Machine::new(ROCM_7_0).with("DOUBLE_DEFINE_MS", 300);
+    let flags = ["--counters", "SQ_LEVEL_WAVES_ACCUM"];
+    count(&machine, &flags, "threads 2; next-device; launch 1; end");
+    let values = "select value from counters where name = 'SQ_LEVEL_WAVES_ACCUM' and not imputed";
+    assert_eq!(machine.query(values), ["816.0", "816.0"]);
+}
+
+#[test]
 fn passes_rotate_over_launches_or_the_program_runs_for_each() {
     // This block counts two things at once.
     let names = ["--counters", "GRBM_COUNT,GRBM_GUI_ACTIVE,GRBM_SPI_BUSY"];

@@ -179,6 +179,11 @@ int create_config(uint64_t agent, const uint64_t* ids, size_t count, uint64_t* c
 }
 
 int create_counter(const std::string& name, const std::string& expression, uint64_t* id) {
+    static std::atomic<int> parsing{0};
+    if (parsing++) rule_broken("two threads defined counters at once, with a parser that is not reentrant");
+    // The SDK reads its whole file of counters again.
+    if (const char* pause = getenv("DOUBLE_DEFINE_MS")) usleep(atoi(pause) * 1000);
+    --parsing;
     std::lock_guard lock(mutex);
     const size_t open = expression.find('(') + 1;
     const std::string operand = expression.substr(open, expression.find(',') - open);

@@ -1,6 +1,7 @@
 // HIP's steps for the scripted test program. A stream is null, legacy, own, or the number of a created one.
 #include <dlfcn.h>
 
+#include <atomic>
 #include <ctime>
 #include <map>
 
@@ -60,6 +61,7 @@ static Steps steps{
     {"graph", [](auto& step) { double_launch_graph(step.number(1), "node", step.number(2), stream(step, 3)); }},
     {"call", [](auto& step) { double_call(step.text(1).c_str(), stream(step, 2), step.number(3)); }},
     {"device", [](auto& step) { hipSetDevice(step.number(1)); }},
+    {"next-device", [](auto&) { static std::atomic<int> next{0}; hipSetDevice(next++); }},
     {"upload", [](auto& step) { hipMemcpyAsync(nullptr, nullptr, 4096, hipMemcpyHostToDevice, stream(step, 1)); }},
     {"download", [](auto& step) { hipMemcpyAsync(nullptr, nullptr, 4096, hipMemcpyDeviceToHost, stream(step, 1)); }},
     {"allocate", [](auto& step) { void* address; hipMalloc(&address, step.number(1)), hipFree(address); }},
