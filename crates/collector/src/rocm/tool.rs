@@ -12,8 +12,8 @@ use super::sampling::{self, Refusal};
 use super::session::{on_event, on_records, on_work};
 use super::{counters, flushing};
 
-/// About 10,000 kernels. The timer empties it five times a second.
-const BUFFER_BYTES: usize = 4 << 20;
+/// About 4,000 kernels with their calls. The timer empties it five times a second.
+const BUFFER_BYTES: usize = 1 << 20;
 
 const API_KINDS: [(Api, &str); 9] = [
     (Api::Runtime, "HIP_RUNTIME_API"),

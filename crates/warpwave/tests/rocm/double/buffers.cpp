@@ -86,6 +86,7 @@ int rocprofiler_create_buffer(uint64_t context, size_t size, size_t watermark, u
     context_to_configure(context, __func__);
     if (*handle - FIRST_HANDLE < buffers.size()) rule_broken("a new buffer's id is that of an existing buffer");
     if (watermark > size || policy != 2) rule_broken("a buffer should be lossless, with its watermark inside it");
+    if (size > 1 << 20) rule_broken("a buffer over 1 MiB has over 32 MiB of headers, half of which each flush wipes");
     *handle = FIRST_HANDLE + buffers.size();
     buffers.push_back({context, watermark, callback, data, {}});
     return 0;
