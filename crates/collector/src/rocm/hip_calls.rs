@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use journal::rows::{Api, Wait, WaitKind};
 use journal::settings::Domains;
 use rustc_hash::FxHashMap;
-use vendor::rocprofiler::{HipCall, StreamArgument};
+use vendor::rocprofiler::{HipCall, StreamArgument, Work};
 
 use super::streams::{NULL_HANDLE, PER_THREAD_HANDLE, Streams};
 use super::tag::Tag;
@@ -32,8 +32,12 @@ pub fn is_traced(api: Api, function: &str, domains: &Domains) -> bool {
 }
 
 /// A graph issues its work in the same order at each launch, so the position names the node.
-pub fn next_tag() -> Tag {
+pub fn next_tag(work: Work) -> Tag {
     let tag = CURRENT.get();
+    // The runtime allocates in some launches only, as when a pool runs out.
+    if work == Work::Allocation {
+        return Tag { node: None, ..tag };
+    }
     CURRENT.replace(Tag { node: tag.node.map(|(graph, position)| (graph, position + 1)), ..tag })
 }
 

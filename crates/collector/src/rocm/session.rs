@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use journal::rows::Severity;
 use rustc_hash::FxHashMap;
-use vendor::rocprofiler::{Event, Record};
+use vendor::rocprofiler::{Event, Record, Work};
 
 use super::code::Code;
 use super::counters::Counters;
@@ -220,14 +220,14 @@ pub fn on_event(event: Event) {
 }
 
 /// Runs under the lock of a queue.
-pub fn on_work(is_kernel: bool, correlation: u64) -> u64 {
+pub fn on_work(work: Work, correlation: u64) -> u64 {
     guarded(|| {
         let Some(session) = Session::get() else { return 0 };
-        if is_kernel {
+        if work == Work::Kernel {
             session.awaited.fetch_add(1, Ordering::Relaxed);
             LAST_TRACED.set(correlation);
         }
-        hip_calls::next_tag().pack()
+        hip_calls::next_tag(work).pack()
     })
 }
 

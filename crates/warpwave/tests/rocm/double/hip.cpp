@@ -108,7 +108,11 @@ void double_launch(const char* call, const char* symbol, uint32_t grid, uint32_t
 }
 
 void double_launch_graph(uint64_t graph, const char* symbol, uint32_t nodes, Stream stream) {
-    traced("hipGraphLaunch", stream, [&](const Times& times) { for (uint32_t node = 0; node < nodes; ++node) dispatch(times, symbol, 64, 64); }, graph);
+    static std::once_flag has_pool;
+    traced("hipGraphLaunch", stream, [&](const Times& times) {
+        std::call_once(has_pool, [&] { trace_allocation(1, times, current_agent(), 0x7e0000000000, 4096); });
+        for (uint32_t node = 0; node < nodes; ++node) dispatch(times, symbol, 64, 64);
+    }, graph);
 }
 
 void double_call(const char* call, Stream stream, uint64_t handle) { traced(call, stream, [](const Times&) {}, handle); }
