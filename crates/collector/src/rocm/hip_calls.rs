@@ -76,6 +76,8 @@ impl Role {
             "hipEventRecord" | "hipEventRecordWithFlags" => Action::Wait(WaitKind::EventRecord),
             _ if has(&["StreamCreate"]) => Action::CreateStream,
             _ if has(&["Launch", "Async", "WithStream"]) => Action::Issue,
+            // HIP does these with kernels of its own.
+            _ if has(&["StreamWriteValue", "StreamWaitValue", "StreamBatchMemOp"]) => Action::Issue,
             _ if is_per_thread && has(&["Memcpy", "Memset"]) => Action::Issue,
             _ if has(&["hipMemcpy", "hipMemset", "hipDrvMemcpy"]) => Action::Transfer,
             _ => return None,

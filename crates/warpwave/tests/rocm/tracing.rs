@@ -104,6 +104,13 @@ fn null_means_the_thread_s_stream_in_code_compiled_for_that() {
 }
 
 #[test]
+fn the_kernel_that_writes_a_stream_s_value_is_on_that_stream() {
+    let machine = Machine::new(LATEST);
+    machine.record(&[], "create s; launch-through hipStreamWriteValue32 s");
+    assert_eq!(machine.query("select stream from kernels"), ["1"]);
+}
+
+#[test]
 fn each_node_of_a_graph_has_its_own_samples() {
     let machine = Machine::new(LATEST);
     machine.record(

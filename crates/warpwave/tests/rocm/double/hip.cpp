@@ -18,7 +18,7 @@ std::mutex mutex;
 // Where each call has its stream among its arguments, in words; nowhere if it is not listed.
 const auto& stream_positions = *new std::map<std::string, size_t>{
     {"hipLaunchKernel", 6}, {"hipLaunchKernel_spt", 6}, {"hipModuleLaunchKernel", 5}, {"hipMemcpyAsync", 4}, {"hipStreamCreate", 0}, {"hipStreamDestroy", 0},
-    {"hipStreamSynchronize", 0}, {"hipStreamWaitEvent", 0}, {"hipEventRecord", 1}, {"hipGraphLaunch", 1}};
+    {"hipStreamSynchronize", 0}, {"hipStreamWaitEvent", 0}, {"hipEventRecord", 1}, {"hipGraphLaunch", 1}, {"hipStreamWriteValue32", 0}};
 
 uint64_t current_agent() { return agent_of_node(gpus().at(current_device)->number("node_id")); }
 
