@@ -21,6 +21,10 @@ impl Refusal {
         Self("beside counters, since together they can hang an AMD GPU. Record each in a run of its own.".into())
     }
 
+    pub fn after_fork() -> Self {
+        Self("in a child that was forked after HIP was loaded. Spawn it instead.".into())
+    }
+
     pub fn record(&self, recorder: &Recorder) {
         let message = format!("PC sampling unavailable {}", self.0);
         recorder.loss("pc-sampling-unavailable", Severity::Lost, None, &message);

@@ -15,8 +15,9 @@ use super::code::Code;
 use super::counters::Counters;
 use super::hip_calls::{self, HipCalls};
 use super::records::Translator;
+use super::sampling::Refusal;
 use super::tool::Tool;
-use super::{TOOL, devices, explain, lookup};
+use super::{TOOL, devices, explain, flushing, lookup};
 use crate::guard::{guarded, lock};
 use crate::recorder::{Backend, Recorder, thread_id};
 use crate::{markers, operators};
@@ -107,6 +108,10 @@ impl Session {
         if is_first {
             self.describe();
             operators::start(self.recorder);
+            // The driver's sampling sessions are the parent's, and the SDK only logs that they fail.
+            if self.recorder.settings.pc_sampling.is_some() && flushing::forked_ns() != 0 {
+                Refusal::after_fork().record(self.recorder);
+            }
             if self.tool.counting.is_some() {
                 let message = "While counters are on, ROCm runs one kernel at a time on each GPU, \
                                measured or not. Record without them to see kernels overlap.";

@@ -149,3 +149,12 @@ fn sampling_never_runs_beside_counters() {
     assert_eq!(machine.losses(), ["pc-sampling-unavailable"]);
     assert_eq!(machine.query("select value from counters where name = 'SQ_WAVES'"), ["16.0"]);
 }
+
+#[test]
+fn a_forked_child_says_that_it_has_no_samples_and_a_spawned_one_has_them() {
+    let machine = Machine::new(LATEST);
+    machine.record(&["--pc-sampling"], "fork; launch 3; end; spawn; launch 1; end; wait");
+    assert_eq!(machine.losses(), ["pc-sampling-unavailable"]);
+    assert_eq!(machine.query("select count(*) from pc_samples"), ["2"]);
+    assert_eq!(machine.kernel_count(), 4);
+}

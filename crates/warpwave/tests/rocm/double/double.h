@@ -103,6 +103,8 @@ struct Context {
     struct Sampling {
         uint32_t method;
         uint64_t interval, buffer;
+        // The driver's session belongs to the process that made it.
+        int owner;
     };
     std::map<uint64_t, Sampling> sampling_of_agent;
 };

@@ -1,4 +1,6 @@
 // PC sampling. DOUBLE_SAMPLING lists the methods that the GPUs have, if not both.
+#include <unistd.h>
+
 #include "double.h"
 
 namespace {
@@ -22,7 +24,8 @@ bool opted_in() { return getenv("ROCPROFILER_PC_SAMPLING_BETA_ENABLED"); }
 
 void for_each_sampler(uint64_t agent, const std::function<void(const Context::Sampling&)>& visit) {
     for (auto [handle, context] : active_contexts())
-        if (context->sampling_of_agent.count(agent)) visit(context->sampling_of_agent.at(agent));
+        if (auto found = context->sampling_of_agent.find(agent); found != context->sampling_of_agent.end() && found->second.owner == getpid())
+            visit(found->second);
 }
 }  // namespace
 
@@ -64,7 +67,7 @@ int rocprofiler_configure_pc_sampling_service(uint64_t handle, uint64_t agent, u
     for (const Configuration& offered : configurations()) {
         const bool fits = interval >= offered.least && interval <= offered.most && !(offered.flags && (interval & (interval - 1)));
         if (offered.method != method || offered.unit != unit || !fits) continue;
-        context->sampling_of_agent[agent] = {method, interval, buffer};
+        context->sampling_of_agent[agent] = {method, interval, buffer, getpid()};
         return 0;
     }
     return status("ERROR_INVALID_ARGUMENT");
