@@ -142,7 +142,7 @@ impl Session {
         }
     }
 
-    /// The last flush. The SDK has waited for every kernel, so one that has no record is lost.
+    /// The last flush. The SDK has finished with every kernel, so one that has no record is lost.
     pub fn close(&self) {
         if !self.flush() {
             let count = self.awaited.load(Ordering::Relaxed) as u64;
@@ -214,9 +214,16 @@ impl Backend for Session {
     }
 
     fn finish(&self) {
-        (0..LAST_KERNEL_POLLS)
-            .take_while(|_| !self.flush())
-            .for_each(|_| thread::sleep(LAST_KERNEL_POLL));
+        for _ in 0..LAST_KERNEL_POLLS {
+            if self.flush() {
+                return;
+            }
+            thread::sleep(LAST_KERNEL_POLL);
+        }
+        // `_exit` skips the SDK's own wait, and 1.3 gives up on a running kernel but still times it.
+        let message = "Kernels were still running when the program ended, so their records may be \
+                       missing or have wrong times. Wait for the GPU before the program exits.";
+        self.recorder.loss("running-at-exit", Severity::Doubtful, None, message);
     }
 }
 

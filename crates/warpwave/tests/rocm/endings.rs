@@ -105,6 +105,13 @@ fn the_timer_never_flushes_after_the_sdk_has_finalised() {
 }
 
 #[test]
+fn work_that_outlasts_the_program_is_named() {
+    let machine = Machine::new(LATEST).with("DOUBLE_LATE_MS", 60_000);
+    machine.recording(&["--no-roof", "--counters", "SQ_WAVES"], "launch 1; _exit 0").run();
+    assert!(machine.losses().contains(&"running-at-exit".into()));
+}
+
+#[test]
 fn children_record_their_own_work_and_none_of_their_parent_s() {
     let machine = Machine::new(LATEST);
     let script =
