@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::batch::{Batch, Outcome, Ticket};
 use crate::catalog::{Metric, MetricTable, Panel, Role};
-use crate::{Catalog, Flag, Groups, MetricId, Normalization, Profile, Unavailable, Value};
+use crate::{Catalog, Flag, Formula, Groups, MetricId, Normalization, Profile, Unavailable, Value};
 
 /// The relative error that summing in floating point may leave.
 const ROUNDING: f64 = 1e-9;
@@ -83,6 +83,19 @@ impl<'a> Evaluation<'a> {
             Values { panel, table, title, rows: rows.collect() }
         })
     }
+}
+
+/// The mean of `formula` over the dispatches of each group.
+pub fn means(
+    catalog: &Catalog,
+    profile: &Profile,
+    formula: &Formula,
+    groups: &Groups,
+) -> Vec<Value> {
+    let mut batch = Batch::new(profile, &catalog.definitions, Normalization::Kernel);
+    let ticket = batch.add(formula);
+    let outcome = batch.run(groups);
+    (0..groups.count()).map(|group| outcome.value(&ticket, group)).collect()
 }
 
 fn plan<'a>(table: &'a MetricTable, batch: &mut Batch) -> Vec<PlannedRow<'a>> {

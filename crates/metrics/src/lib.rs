@@ -39,7 +39,7 @@ pub use catalog::{ChartUnit, MetricTable, Panel, RECORDED_PANEL, Role, architect
 pub use derived::{DerivedCounter, DerivedCounters};
 pub use engine::{Groups, median};
 pub use error::Error;
-pub use evaluate::{Evaluation, Row, Values};
+pub use evaluate::{Evaluation, Row, Values, means};
 pub use explain::{Ingredient, explain};
 pub use expression::{Formula, Operator, Statistic, SyntaxError, Term};
 pub use formats::workload::ROOF_PROPERTY;

@@ -1,4 +1,5 @@
-"""Checks counters and roofs on a real NVIDIA GPU that nothing else is using. Needs nvcc.
+"""Checks counters and roofs on a real NVIDIA GPU that nothing else is using. Needs nvcc, and
+PyTorch for `products`.
 
 Usage: python tests/gpu/counters/check.py WARPWAVE [CHECK...]
 """
@@ -15,10 +16,19 @@ WARPWAVE = os.path.abspath(sys.argv[1])
 FMA = "smsp__sass_thread_inst_executed_op_ffma_pred_on.sum"
 THROUGHPUT = "sm__throughput.avg.pct_of_peak_sustained_elapsed"
 COPY_BYTES = 2 << 30
+PRODUCTS = """
+import torch
+for size in (8, 4096):
+    factor = torch.ones(size, size, dtype=torch.bfloat16, device="cuda")
+    for _ in range(20):
+        torch.mm(factor, factor)
+torch.cuda.synchronize()
+"""
 
 
-def run(*command):
-    done = subprocess.run(["timeout", "-k1", "10", *command], capture_output=True, text=True)
+def run(*command, seconds=10):
+    limited = ["timeout", "-k1", str(seconds), *command]
+    done = subprocess.run(limited, capture_output=True, text=True)
     assert done.returncode == 0, f"status {done.returncode}: {done.stderr}"
     return done
 
@@ -111,7 +121,27 @@ def check_roofline():
     small, large = sorted(float(row[0]) for row in query(capture, products))
     assert small > 2 * 8**3
     found = [small, error(large, 2 * 4096**3, 0.02)]
-    return found, run(WARPWAVE, "roofline", capture, "--format", "csv").stdout
+    points = [point for point in table("roofline", capture) if point["level"] == "HBM"]
+    roofs = {row["roof"]: row["peak"] for row in table("roofline", capture, "--view", "roofs")}
+    for precision, intensity in [("FP32 vector", 250), ("FP64 vector", 125), ("BF16 matrix", None)]:
+        point = [point for point in points if point["precision"] == precision][0]
+        same(point["compute_roof_gflops"], roofs[precision])
+        # The bytes of a product depend on how cuBLAS tiles it.
+        if intensity:
+            found.append(error(float(point["intensity"]), intensity, 0.05))
+    return found
+
+
+def check_products():
+    capture = tempfile.mkdtemp(dir=".", prefix="products")
+    flags = ["--operators", "--no-roof", "--counters", "roof"]
+    run(WARPWAVE, "record", "-o", capture, *flags, "--", sys.executable, "-c", PRODUCTS, seconds=90)
+    rows = table("roofline", capture, "--view", "products")
+    flops = [(float(row["useful_flops"]), float(row["executed_flops"])) for row in rows]
+    small, large = sorted(flops)
+    same([small[0], large[0]], [2 * 8**3, 2 * 4096**3])
+    assert small[1] > small[0], small
+    return small, error(large[1], large[0], 0.02)
 
 
 def check_rocprofv3():

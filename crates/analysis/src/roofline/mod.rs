@@ -4,6 +4,7 @@
 //! 2 has a row `AI LEVEL` for each level, the outermost first, and a row for the performance.
 
 mod lines;
+mod products;
 mod roofs;
 mod tables;
 
@@ -11,6 +12,7 @@ use metrics::{Catalog, Evaluation, MetricId, Normalization, Profile, Role, Row, 
 use metrics::{Unavailable, Value, Values};
 
 pub use lines::Line;
+pub use products::product_table;
 pub use roofs::{Roof, RoofKind};
 
 use crate::panels::Choice;

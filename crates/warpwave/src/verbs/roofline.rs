@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use analysis::panels::{self, Choice, Counted, Style, TimeUnit};
-use analysis::roofline::{PANEL, Roofline};
+use analysis::roofline::{PANEL, Roofline, product_table};
 use analysis::{Column, Kind, kernel_label, row};
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use formats::workload::UNREADABLE_ROOFS;
 use formats::{At, Existing, OutputFile};
 use metrics::{Catalog, Evaluation, MetricId, Normalization};
@@ -45,6 +45,8 @@ enum View {
     Lines,
     /// Each kernel's rates by precision and by level, and its intensities
     Metrics,
+    /// The FLOPs that each matrix product's shapes ask for, beside those that were executed
+    Products,
 }
 
 impl RooflineVerb {
@@ -74,6 +76,7 @@ impl RooflineVerb {
             (Some(View::Roofs), _) => self.output.print(&roofline.roof_table())?,
             (Some(View::Lines), _) => self.output.print(&roofline.line_table())?,
             (Some(View::Metrics), _) => self.print_metrics(&catalog, &choice, &evaluation)?,
+            (Some(View::Products), _) => self.print_products(&catalog, &counted, &choice)?,
         }
         self.output.print_closing_notes(&notes)?;
         Ok(ExitCode::SUCCESS)
@@ -108,6 +111,21 @@ impl RooflineVerb {
             self.output.print(&roofline.roof_table())?;
         }
         print_text("\n")
+    }
+
+    fn print_products(
+        &self,
+        catalog: &Catalog,
+        counted: &Counted,
+        choice: &Choice,
+    ) -> anyhow::Result<()> {
+        let table = product_table(catalog, counted, choice);
+        ensure!(
+            !table.rows.is_empty(),
+            "no matrix product has both shapes and counters. Record a PyTorch program with \
+             `warpwave record --operators --counters roof`."
+        );
+        self.output.print_top(table, self.rows)
     }
 
     fn print_metrics(

@@ -5,6 +5,7 @@ mod disassembly;
 mod fixture;
 mod globs;
 mod hot_spots;
+mod products;
 mod rocprof_compute;
 mod rocprofv3;
 mod sampling;

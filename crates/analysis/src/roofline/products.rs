@@ -1,0 +1,142 @@
+//! The FLOPs that a matrix product's shapes ask for, beside those that the GPU executed for it.
+
+use std::cmp::Reverse;
+
+use capture::{Attributions, Capture};
+use indexmap::IndexMap;
+use metrics::{Catalog, Formula, Groups, Normalization, Term, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::panels::{Choice, Counted};
+use crate::{Cell, Column, Kind, Table, row};
+
+/// The quantity that every catalog has for the floating-point operations of a dispatch.
+const EXECUTED: &str = "flops";
+
+/// Each operator, and the position of its first factor among its inputs.
+const PRODUCTS: [(&str, usize); 7] = [
+    ("aten::mm", 0),
+    ("aten::bmm", 0),
+    ("aten::_scaled_mm", 0),
+    ("aten::addmm", 1),
+    ("aten::_addmm_activation", 1),
+    ("aten::addbmm", 1),
+    ("aten::baddbmm", 1),
+];
+
+/// The calls of one operator on inputs of one shape and type.
+#[derive(Default)]
+struct Product<'a> {
+    useful_flops: u64,
+    total_ns: u64,
+    /// By process, call, and the launch where a call can stand for several.
+    calls: FxHashSet<(usize, Option<u64>, Option<u64>)>,
+    kernels: IndexMap<&'a str, Dispatches>,
+}
+
+#[derive(Default)]
+struct Dispatches {
+    count: u64,
+    /// The rows of those that have counters and are chosen.
+    rows: Vec<u32>,
+}
+
+/// A row for each product with a chosen dispatch, longest first. FLOPs are those of one call.
+pub fn product_table(catalog: &Catalog, counted: &Counted, choice: &Choice) -> Table {
+    let mut products = gather(&counted.capture, choice);
+    products.retain(|_, product| product.kernels.values().any(|kernel| !kernel.rows.is_empty()));
+    products.sort_by_cached_key(|_, product| Reverse(product.total_ns));
+
+    let kernels = products.values().flat_map(|product| product.kernels.values());
+    let groups: Groups = kernels.map(|kernel| kernel.rows.iter().copied()).collect();
+    let formula = Formula::from(Term::Name(EXECUTED.into()));
+    let mut means = metrics::means(catalog, &counted.profile, &formula, &groups).into_iter();
+
+    let mut table = Table::new([
+        Column::new("operator", "Operator", Kind::Text),
+        Column::new("shapes", "Shapes", Kind::Text),
+        Column::for_scripts("types", Kind::Text),
+        Column::new("calls", "Calls", Kind::Count),
+        Column::new("useful_flops", "Useful", Kind::Number),
+        Column::new("executed_flops", "Executed", Kind::Number),
+        Column::new("useful_pct", "Useful share", Kind::Percent),
+        Column::new("note", "Note", Kind::Text),
+    ]);
+    for (&[name, shapes, types], product) in &products {
+        let means: Vec<Value> = means.by_ref().take(product.kernels.len()).collect();
+        let mut cells = row![name, shapes, Cell::known(types), product.calls.len()];
+        cells.extend(product.flops_cells(&means));
+        table.push(cells);
+    }
+    let definition = catalog.definitions.of(EXECUTED, Normalization::Kernel);
+    table.notes.push("Useful = 2 * M * N * K for each matrix of a batch, from the shapes.".into());
+    table.notes.extend(definition.map(|formula| {
+        format!("Executed = {formula}, from the counters of all kernels of a call. Padding counts.")
+    }));
+    table.titled("FLOPs of one call of each matrix product")
+}
+
+impl Product<'_> {
+    /// `means` has the executed FLOPs of one dispatch of each kernel. Not every dispatch is
+    /// measured, so a sum over the measured ones would miss parts of calls.
+    fn flops_cells(&self, means: &[Value]) -> Vec<Cell> {
+        let kernels = self.kernels.values().zip(means);
+        let total: Option<f64> =
+            kernels.map(|(kernel, mean)| Some(kernel.count as f64 * mean.get()?)).sum();
+        let executed = total.map(|total| total / self.calls.len() as f64);
+        let useful = self.useful_flops as f64;
+        let mut notes: Vec<String> = means.iter().map(Value::note).collect();
+        if executed.is_some_and(|executed| executed < useful) {
+            notes.push("the counters show less work than the shapes ask for".into());
+        }
+        notes.retain(|note| !note.is_empty());
+        notes.dedup();
+        row![useful, executed, executed.map(|executed| 100.0 * useful / executed), notes.join("; ")]
+    }
+}
+
+/// By name, shapes and types.
+fn gather<'a>(capture: &'a Capture, choice: &Choice) -> IndexMap<[&'a str; 3], Product<'a>> {
+    let placed = |row: u32| {
+        let dispatch = &choice.frame.dispatches[row as usize];
+        ((dispatch.pid, dispatch.start_ns), row)
+    };
+    let rows: FxHashMap<_, _> = choice.rows().into_iter().map(placed).collect();
+    let mut products = IndexMap::<_, Product>::new();
+    for (position, process) in capture.processes.iter().enumerate() {
+        let (attributions, mut known) = (Attributions::new(process), FxHashMap::default());
+        for kernel in &process.tables.kernels {
+            let Some(attribution) = attributions.of(kernel) else { continue };
+            let operator = process.operator(attribution.operator_id);
+            let key = [operator.name, operator.shapes, operator.types];
+            let key = key.map(|text| &process.strings[text]);
+            let flops = known.entry(attribution.operator_id);
+            let Some(flops) = *flops.or_insert_with(|| useful_flops(key[0], key[1])) else {
+                continue;
+            };
+            let product = products.entry(key).or_default();
+            product.useful_flops = flops;
+            let duration_ns = kernel.end_ns.saturating_sub(kernel.start_ns);
+            product.total_ns = product.total_ns.saturating_add(duration_ns);
+            let repeats = attribution.graph_node_id.is_some() || attribution.call_id.is_none();
+            let launch = repeats.then_some(kernel.correlation_id);
+            product.calls.insert((position, attribution.call_id, launch));
+            let dispatches = product.kernels.entry(process.kernel_name(kernel)).or_default();
+            dispatches.count += 1;
+            dispatches.rows.extend(rows.get(&(process.info.pid, kernel.start_ns)));
+        }
+    }
+    products
+}
+
+/// `None` unless the operator multiplies `[.., M, K]` by `[.., K, N]`.
+fn useful_flops(operator: &str, shapes: &str) -> Option<u64> {
+    let &(_, first) = PRODUCTS.iter().find(|product| product.0 == operator)?;
+    let shapes: Vec<Vec<u64>> = serde_json::from_str(shapes).ok()?;
+    let (left, right) = (shapes.get(first)?, shapes.get(first + 1)?);
+    let (&[.., _, inner], &[.., rows, columns]) = (left.as_slice(), right.as_slice()) else {
+        return None;
+    };
+    let mut factors = left.iter().copied().chain([columns]);
+    factors.try_fold(2_u64, u64::checked_mul).filter(|_| inner == rows)
+}
