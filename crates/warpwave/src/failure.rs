@@ -1,7 +1,8 @@
 //! Turns an error into a message and an exit status.
 
+use std::fmt;
+use std::io::{self, Write};
 use std::process::ExitCode;
-use std::{fmt, io};
 
 /// The command line asks for something that makes no sense. It exits with 2 instead of 1.
 #[derive(Debug)]
@@ -24,13 +25,13 @@ pub fn report_as(lead: &str, error: anyhow::Error) -> ExitCode {
     if is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
-    eprintln!("{lead}: {error:#}");
+    let _ = writeln!(io::stderr(), "{lead}: {error:#}");
     let usual = if error.is::<UsageError>() { 2 } else { 1 };
     ExitCode::from(error.downcast_ref().map_or(usual, crate::recording::NotRunnable::status))
 }
 
 /// A reader such as `head` that has seen enough is not a failure.
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
     causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }

@@ -10,6 +10,8 @@ use analysis::tracks::Tracks;
 use capture::Capture;
 use formats::{At, Existing, OutputFile};
 
+use crate::verbs::record::say;
+
 #[derive(clap::Args)]
 pub struct HtmlReport {
     /// Also write an interactive report, as one file that works offline
@@ -66,7 +68,7 @@ impl PageFile {
         let path = file.path().to_owned();
         file.write_all(page.html()?.as_bytes()).at(&path)?;
         file.finish()?;
-        eprintln!("warpwave: wrote {}", path.display());
+        say(&format!("wrote {}", path.display()));
         Ok(())
     }
 }

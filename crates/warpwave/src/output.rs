@@ -5,6 +5,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use analysis::{Cell, Column, Table};
 use report::RowWriter;
 
+use crate::verbs::record::say;
+
 const DEFAULT_WIDTH: u16 = 80;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -80,7 +82,7 @@ pub fn print_text(text: &str) -> anyhow::Result<()> {
 
 /// On standard error, so that they stay out of CSV and JSON.
 pub fn print_notes(notes: &[String]) {
-    notes.iter().for_each(|note| eprintln!("warpwave: {}", report::printable(note)));
+    notes.iter().for_each(|note| say(&report::printable(note)));
 }
 
 /// `COLUMNS` if set, else the terminal's width, else 80.

@@ -14,6 +14,7 @@ use journal::{Settings, Span, job, settings};
 
 use super::descendants::{family, is_running, variable};
 use crate::progress::Bar;
+use crate::verbs::record::say;
 
 /// Longer than the collector waits for running kernels.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -70,7 +71,7 @@ impl PausedRecording {
         match milliseconds {
             Some(length) => std::thread::sleep(std::time::Duration::from_millis(length)),
             None => {
-                crate::verbs::record::say("collecting. Press Enter to stop.");
+                say("collecting. Press Enter to stop.");
                 let _ = std::io::stdin().lines().next();
             }
         }
@@ -131,7 +132,7 @@ impl PausedRecording {
                 return Ok(());
             }
             if asked.elapsed() > PATIENCE {
-                eprintln!("warpwave: no answer from the process of {}", waiting[0].display());
+                say(&format!("no answer from the process of {}", waiting[0].display()));
                 return Ok(());
             }
             thread::sleep(POLL);

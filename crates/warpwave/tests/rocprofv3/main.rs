@@ -1,5 +1,6 @@
 //! The `rocprofv3` and `rocpd` front ends, against the CUDA doubles, and `export`.
 
+mod closed_pipes;
 mod contract;
 mod export;
 mod flags;

@@ -180,14 +180,19 @@ impl<'a> Results<'a> {
         let indented: String =
             text.lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect();
         let name = summaries.summary_output_file.as_deref().unwrap_or("stderr");
-        match &*name.to_lowercase() {
-            "stderr" => Ok(std::io::stderr().write_all(indented.as_bytes())?),
+        let written: anyhow::Result<()> = match &*name.to_lowercase() {
+            "stderr" => std::io::stderr().write_all(indented.as_bytes()).map_err(Into::into),
             "stdout" => print_text(&indented),
             _ => {
                 let name = name_keys::expand(name, &process.info).replace('/', "_");
                 let ending = format!("_{}.txt", name.trim_end_matches(".txt"));
                 fs::write(set.path(&ending), text).context("cannot write the summary")
             }
+        };
+        // The other processes' files and the program's status matter more than a reader that left.
+        match written {
+            Err(error) if crate::failure::is_closed_pipe(&error) => Ok(()),
+            written => written,
         }
     }
 }
