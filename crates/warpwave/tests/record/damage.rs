@@ -1,13 +1,17 @@
 //! Captures that were cut, damaged, or could not be written whole.
 
+use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
+use std::process::Command;
 
+use capture::NoProgress;
 use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use crate::support::{Run, report_json, warpwave};
+use crate::support::cuda::{Machine, app, install};
+use crate::support::{BINARY, Run, report_json, warpwave};
 use crate::{Background, Scene, signal, unwrapped};
 
 fn process_folder(scene: &Scene) -> PathBuf {
@@ -50,6 +54,68 @@ fn a_journal_cut_or_damaged_anywhere_opens_as_incomplete() {
         }
     }
     assert!(kept_part);
+}
+
+#[test]
+fn no_byte_of_a_journal_can_be_lost_or_changed_into_other_records() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(journal::FILE_NAME);
+    let writer = journal::Writer::create(&path, &Default::default()).unwrap();
+    let names = ["load", "solve", "store"];
+    for name in names {
+        let name = writer.batch().text(name);
+        let marker = capture::Marker { name, start_ns: 5, end_ns: 9, ..Default::default() };
+        writer.batch().push(&marker);
+        writer.commit();
+    }
+    let whole = fs::read(&path).unwrap();
+    let kept = |bytes: &[u8]| {
+        fs::write(&path, bytes).unwrap();
+        let process = capture::read_journal(folder.path(), Default::default(), &NoProgress)?;
+        let markers = &process.tables.markers;
+        for (marker, name) in markers.iter().zip(names) {
+            assert_eq!(
+                (&process.strings[marker.name], marker.start_ns, marker.end_ns),
+                (name, 5, 9)
+            );
+        }
+        Ok::<_, capture::Error>(markers.len())
+    };
+    assert_eq!(kept(&whole).unwrap(), 3);
+    let mut counts = BTreeSet::new();
+    for offset in 0..whole.len() {
+        let (mut flipped, before) = (whole.clone(), kept(&whole[..offset]).unwrap());
+        flipped[offset] ^= 0x55;
+        counts.insert(before);
+        // The preamble has no checksum, and a higher version there is taken at its word.
+        match (offset, kept(&flipped)) {
+            (8..12, outcome) => assert!(outcome.unwrap_err().to_string().contains("newer")),
+            (..16, outcome) => assert_eq!(outcome.unwrap(), 3, "at {offset}"),
+            (_, outcome) => assert_eq!(outcome.unwrap(), before, "at {offset}"),
+        }
+    }
+    assert_eq!(counts, BTreeSet::from([0, 1, 2]));
+}
+
+#[test]
+fn a_conversion_that_is_killed_halfway_leaves_the_journal_and_no_half_table() {
+    // The collector is unpacked first, since it is larger than the limit.
+    Scene::recorded(&[], "launch 1");
+    let (scene, mut command) = (Scene::new(), Command::new("sh"));
+    // Only warpwave has the limit, and the signal ends it in the middle of a large table.
+    let limited = r#"ulimit -c 0; ulimit -S -f 16; exec "$0" record -o capture -- "$@""#;
+    let free = r#"ulimit -S -f unlimited; exec "$0" 'launch 30000 work 10; sync'"#;
+    install(&mut command, Machine::Current).current_dir(&scene.folder);
+    command.args(["-c", limited, BINARY, "sh", "-c", free]).arg(app());
+    assert_eq!(command.run().status.signal(), Some(libc::SIGXFSZ));
+
+    let folder = process_folder(&scene);
+    assert!(folder.join("journal").exists() && !folder.join("process.json").exists());
+    let files = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for table in files.filter(|path| path.extension().is_some_and(|ending| ending == "parquet")) {
+        assert!(fs::read(&table).unwrap().ends_with(b"PAR1"), "{table:?}");
+    }
+    assert_eq!(scene.kernel_count(), 30_000);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 
 use crate::scene::{Scene, WORK};
 use crate::support::cuda::app;
@@ -122,6 +123,26 @@ fn a_full_disk_leaves_no_file_behind() {
         assert_eq!(scene.files("out/it"), [""; 0], "{format}");
         let _ = std::fs::remove_dir(scene.path("out/it"));
         assert_eq!(scene.files("out"), [""; 0], "{format}");
+    }
+}
+
+#[test]
+fn an_export_that_is_killed_halfway_leaves_nothing_under_the_final_name() {
+    let scene = recorded("launch 2000; sync");
+    for format in READABLE.into_iter().chain(["pftrace", "otf2"]) {
+        let (output, mut limited) = (format!("{format}/it"), std::process::Command::new("sh"));
+        let export = ["export", "run", "--to", format, "-o", &output];
+        // The signal ends it in the middle of a write, with no chance to clean up.
+        limited.args(["-c", "ulimit -c 0; ulimit -f 2; exec \"$@\"", "sh", crate::support::BINARY]);
+        let killed = limited.current_dir(scene.path(".")).args(export).run();
+        assert_eq!(killed.status.signal(), Some(libc::SIGXFSZ), "{format}");
+        let visible = scene.files(&output).into_iter().filter(|name| !name.starts_with('.'));
+        assert!(!scene.path(&output).is_file() && visible.count() == 0, "{format}");
+
+        scene.warpwave(&export.join(" ")).run().succeeds();
+        if READABLE.contains(&format) {
+            assert_eq!(report_json(scene.path(&output))["kernel_count"], 2000, "{format}");
+        }
     }
 }
 
