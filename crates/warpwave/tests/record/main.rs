@@ -4,6 +4,7 @@ mod capture_folder;
 mod damage;
 mod endings;
 mod machine;
+mod memory;
 mod program;
 #[path = "../support/mod.rs"]
 mod support;

@@ -36,6 +36,19 @@ fn delay_and_duration_cut_a_window_and_the_program_runs_on() {
 }
 
 #[test]
+fn after_each_window_no_more_is_traced_than_before_the_first() {
+    let scene = Scene::new();
+    let script = "launch 1 outside; print-traced; repeat 2; nvtx solve; launch 3 inside; \
+                  graph 2 inside; print-traced; end; graph 1 outside; print-traced; end; sync";
+    let printed = scene.record(&["--range", "solve"], script).run().succeeds().stdout;
+    let traced: Vec<u32> = printed.lines().map(|line| line.parse().unwrap()).collect();
+    let (before, during) = (traced[0], traced[1]);
+    assert!(before < during, "{traced:?}");
+    assert_eq!(traced, [before, during, before, during, before]);
+    assert_eq!(scene.query(COUNTS), ["inside|14"]);
+}
+
+#[test]
 fn kernels_with_skewed_times_are_kept_and_flagged() {
     let script = "get-device; nvtx solve; launch 45; skew 5000000000; launch 5; end; sync";
     let scene = Scene::recorded(&["--range", "solve"], script);

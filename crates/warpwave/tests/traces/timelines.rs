@@ -1,6 +1,8 @@
 //! Perfetto and OTF2 exports, read back by other people's readers.
 
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use capture::{ApiCall, Capture, Kernel, Launch, Marker, MemoryCopy, NoProgress, Process};
 use proptest::prelude::*;
@@ -170,4 +172,21 @@ fn a_window_near_the_end_of_a_long_recording_exports_only_its_events() {
     for found in read_back(&files) {
         assert_eq!(sorted(found), slices[99_901..=99_910]);
     }
+}
+
+#[test]
+fn a_full_export_of_a_long_recording_warns_of_its_size_before_it_writes() {
+    let (folder, mut process) = (tempdir().unwrap(), Process::default());
+    add(&mut process, (0, b"step".to_vec(), 1, 1000, 10));
+    let kernel = process.tables.kernels[0];
+    process.tables.kernels.resize(1_000_000, kernel);
+    store(vec![process], &folder.path().join("capture"));
+    let mut command = warpwave();
+    command.current_dir(&folder).args(["export", "capture", "--to", "pftrace", "-o", "out"]);
+    let mut export = command.stderr(Stdio::piped()).spawn().unwrap();
+    let first = BufReader::new(export.stderr.take().unwrap()).lines().next();
+    export.kill().unwrap();
+    export.wait().unwrap();
+    let first = first.unwrap().unwrap();
+    assert!(first.contains("this export is large") && first.contains("--start"), "{first}");
 }

@@ -31,4 +31,9 @@ static void profile(const Step& step) {
     printf("rival saw %d\n", kernels);
 }
 
-static Steps steps{{"rival", profile, true}};
+static void print_traced(const Step&) {
+    void* cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
+    printf("%d\n", reinterpret_cast<int (*)()>(dlsym(cupti, "double_traced"))());
+}
+
+static Steps steps{{"rival", profile, true}, {"print-traced", print_traced}};

@@ -173,3 +173,12 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* count
 }
 
 bool cupti::is_traced(CUpti_ActivityKind kind) { return enabled[kind]; }
+
+// How many kinds of record and single calls are switched on. Each costs a real program time.
+extern "C" int double_traced() {
+    int count = 0;
+    for (const auto& on : enabled) count += on;
+    for (const auto& calls : selected)
+        for (const auto& on : calls) count += on;
+    return count;
+}
