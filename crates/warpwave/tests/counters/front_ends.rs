@@ -143,6 +143,19 @@ fn iteration_multiplexing_takes_one_run() {
 }
 
 #[test]
+fn after_the_two_dashes_experimental_is_the_programs_word() {
+    let folder = Folder::new();
+    let profile = |flags: &str| {
+        let mut command = warpwave_with_gpu();
+        command.current_dir(&folder.0).args(format!("{PROFILE} {flags} --").split(' '));
+        command.arg(app()).args(["launch 1; print-arguments", "--experimental"]).run()
+    };
+    let refused = profile("--set launch_stats --torch-trace").exits_with(2);
+    assert_eq!(refused.says("add --experimental").stdout, "");
+    assert_eq!(profile("--set launch_stats").succeeds().stdout, "[--experimental]");
+}
+
+#[test]
 fn profile_lists_benchmarks_and_refuses() {
     let folder = Folder::new();
     folder.run("rocprof-compute profile --list-sets", "").succeeds().prints("launch_stats");

@@ -51,6 +51,23 @@ fn roofs_are_measured_once_under_a_lock_that_everyone_may_take() {
 }
 
 #[test]
+fn a_lock_file_that_someone_else_made_and_we_cannot_write_still_locks() {
+    let gpu = format!("foreign-{}", std::process::id());
+    let path = format!("/tmp/warpwave-roofs-{gpu}.lock");
+    fs::write(&path, "").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
+    let twice = thread::spawn(move || {
+        // SAFETY: it takes no pointer. It makes this thread a stranger if the tests run as root.
+        unsafe { libc::setfsuid(65534) };
+        let locks = [(); 2].map(|()| GpuLock::acquire("roofs", &gpu, Duration::ZERO).unwrap());
+        locks.each_ref().map(Option::is_some)
+    });
+    let taken = twice.join();
+    fs::remove_file(path).unwrap();
+    assert_eq!(taken.unwrap(), [true, false]);
+}
+
+#[test]
 fn a_roofline_profile_carries_its_gpus_roofs() {
     let folder = Folder::new();
     folder.count(&["4.2"], "launch 1");

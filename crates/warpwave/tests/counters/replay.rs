@@ -1,4 +1,4 @@
-use crate::support::Run;
+use crate::support::{Run, warpwave};
 use crate::{FMA, Folder, TWO_PASSES, WARPS};
 
 #[test]
@@ -54,6 +54,54 @@ fn a_collective_is_timed_but_never_measured_or_waited_for() {
             folder.query("select count from losses where cause = 'counters-skipped'"),
             ["1"]
         );
+    }
+}
+
+#[test]
+fn a_default_run_of_two_ranks_counts_the_product_and_only_times_the_all_reduce() {
+    let folder = Folder::new();
+    std::thread::scope(|scope| {
+        for rank in ["0", "1"] {
+            let folder = &folder;
+            scope.spawn(move || {
+                // For the double, a folder stands for the counters of one GPU.
+                let gpu = tempfile::tempdir().unwrap();
+                let script = "repeat 5; launch 1 gemm; collective; end; sync; end";
+                let mut command = folder.command(&["--counters", "--no-roof"], script);
+                command.envs([("RANK", rank), ("WORLD_SIZE", "2"), ("CUDA_DOUBLE_UUID", rank)]);
+                command.current_dir(&gpu).run().succeeds();
+            });
+        }
+    });
+    let counted = "select distinct rank, kernel from counters order by 1";
+    assert_eq!(folder.query(counted), ["0|gemm", "1|gemm"]);
+    let timed =
+        "select rank, count(*), min(duration_ns) from kernels where name like 'nccl%' group by 1";
+    assert_eq!(folder.query(timed), ["0|5|1000", "1|5|1000"]);
+    let marked = "select rank from losses where message like '%not replayed%AllReduce%' order by 1";
+    assert_eq!(folder.query(marked), ["0", "1"]);
+}
+
+#[test]
+fn the_traced_and_the_counted_duration_are_both_shown_with_their_conditions() {
+    let conditions = [
+        ("none", "alone on the GPU, not replayed, with caches as the program left them"),
+        ("kernel", "alone on the GPU, replayed for each pass, with caches warm"),
+    ];
+    for (replay, conditions) in conditions {
+        let folder = Folder::new();
+        let flags = ["--replay", replay, "--launches", "2"];
+        folder.count_with(&flags, &TWO_PASSES, "launch 20 k 3000").succeeds();
+        let report = warpwave().arg("report").arg(folder.capture()).run().succeeds().stdout;
+        let text = report.split_whitespace().collect::<Vec<_>>().join(" ");
+        for words in ["ran freely: not replayed, with caches", conditions, "Clocks were not locked"]
+        {
+            assert!(text.contains(words), "no {words:?} in {report}");
+        }
+        let capture = formats::open(&folder.capture(), &formats::Options::default()).unwrap();
+        let table = &analysis::counters::tables(&capture)[0];
+        let ns = |key| table.rows[0][table.position(key).unwrap()].as_f64();
+        assert_eq!([ns("traced_ns"), ns("counted_ns")], [Some(3000.0); 2], "{replay}");
     }
 }
 

@@ -32,7 +32,11 @@ fn a_refusal_names_the_error_and_the_versions_and_harms_nothing() {
         ("CUDA_DOUBLE_UUID", "refusing"),
         ("CUDA_DOUBLE_FAILS", "cuptiPmSamplingEnable=27"),
     ]);
-    command.run().succeeds().prints("done").says("CUPTI_ERROR_NOT_SUPPORTED").says("API version");
+    command.run().succeeds().prints("done").says("CUPTI_ERROR_NOT_SUPPORTED");
+    let message = folder.query("select message from losses where severity = 'lost'").concat();
+    for words in ["API version 130001", "driver for CUDA 13.0", "Check that this CUPTI"] {
+        assert!(message.contains(words), "{message}");
+    }
     assert_eq!(folder.query("select count(*) from kernels"), ["3"]);
 }
 
