@@ -137,6 +137,25 @@ fn metrics_compare_across_vendors() {
 }
 
 #[test]
+fn an_mi300x_and_an_h100_share_their_percent_of_peak_rows() {
+    let Some(amd) = shared_data("amd-counters/workloads/no_roof/MI300X_A1") else { return };
+    let mut diff = warpwave();
+    diff.arg("diff").args([amd, recorded("kernels")]);
+    diff.args(["--metrics", "--format", "csv", "-k", "vecCopy", "memory_bound_planted"]);
+    let rows = diff.run().succeeds().csv();
+    for key in ["compute_pct", "memory_pct"] {
+        let row = rows.iter().find(|row| row["key"] == key).unwrap();
+        for (side, formula) in [("a", "a_formula"), ("b", "b_formula")] {
+            let percent: f64 = row[side].parse().unwrap();
+            assert!(0.0 < percent && percent <= 100.0 && !row[formula].is_empty(), "{row:?}");
+        }
+    }
+    let is_labelled = |row: &&crate::support::CsvRow| row["note"].contains("not comparable");
+    let labelled = rows.iter().find(is_labelled).unwrap();
+    assert_eq!(labelled["change_pct"], "");
+}
+
+#[test]
 fn the_roofline_is_well_formed_svg() {
     let folder = tempfile::TempDir::new().unwrap();
     let file = folder.path().join("roofline.svg");

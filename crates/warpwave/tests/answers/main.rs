@@ -1,5 +1,6 @@
 //! `report`, `query` and `diff`, on captures with known answers and on real ones.
 
+mod bare_machine;
 mod critical_path;
 mod diff;
 mod faults;

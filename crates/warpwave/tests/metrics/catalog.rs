@@ -34,11 +34,13 @@ fn metrics_and_blocks_are_listed_without_a_workload() {
     listed
         .prints("\n6 -> Workgroup Manager (SPI)\n")
         .prints("\t5.2 -> Command processor packet processor (CPC)\n");
-    for architecture in ARCHITECTURES {
-        let blocks = rocprof_compute().args(["--list-blocks", architecture]).run().succeeds();
+    for architecture in metrics::architectures() {
+        let is_amd = ARCHITECTURES.contains(&architecture.as_str());
+        let name = if is_amd { "System Speed-of-Light" } else { "Speed of Light" };
+        let blocks = rocprof_compute().args(["--list-blocks", &architecture]).run().succeeds();
         blocks
             .prints("INDEX    BLOCK ALIAS      BLOCK NAME\n")
-            .prints("2        sol              System Speed-of-Light\n");
+            .prints(&format!("2        sol              {name}\n"));
     }
     rocprof_compute().args(["--list-blocks", "gfx1"]).run().exits_with(1).says("gfx942");
     warpwave().arg("list").run().succeeds().prints("gfx1152");

@@ -93,6 +93,19 @@ fn the_policy_says_which_launches_lend_values() {
 }
 
 #[test]
+fn the_workgroup_and_the_lds_size_are_launch_parameters_too() {
+    let file = long_file(&[("A", 256, 9, "C1=1"), ("A", 256, 9, "C2=2")]);
+    let imputed = |policy: &str, sizes: &str| {
+        let file = file.replacen(",256,64,0,", &format!(",256,{sizes},"), 1);
+        let workload = multiplexed(policy, &[]).with("results_pmc_perf_0.csv", file);
+        query(workload.path(), "SELECT sum(imputed) FROM counters").concat()
+    };
+    let sizes = ["64,0", "128,0", "64,512"];
+    assert_eq!(sizes.map(|sizes| imputed("kernel", sizes)), ["2"; 3]);
+    assert_eq!(sizes.map(|sizes| imputed("kernel_launch_params", sizes)), ["2", "0", "0"]);
+}
+
+#[test]
 fn values_never_cross_kernels() {
     let workload = multiplexed("kernel", &[("A", 64, 9, "C1=1"), ("B", 64, 9, "C2=2")]);
     assert_eq!(query(workload.path(), COUNTERS), ["0|C1|1.0|0", "1|C2|2.0|0"]);

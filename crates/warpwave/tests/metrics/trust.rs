@@ -1,7 +1,9 @@
 //! A value says how far it can be trusted.
 
+use std::process::Command;
+
 use crate::fixture::{Workload, amd_data, cells, is_close, line, rocprof_compute};
-use crate::support::{Run, warpwave};
+use crate::support::{BINARY, Run, warpwave};
 
 const UNITS: [&str; 4] = ["per_kernel", "per_wave", "per_cycle", "per_second"];
 
@@ -143,6 +145,14 @@ fn waves_without_instructions_mean_dead_counters_not_an_idle_gpu() {
     );
     assert_eq!(all.value("L2 Cache Hit Rate", "Avg"), Some(0.0));
     workload.run("metrics", &[]).succeeds().prints("is not working");
+}
+
+/// Vendor functions are looked up by name, so one that the binary does not name cannot be called.
+#[test]
+fn no_setting_of_a_device_can_be_changed() {
+    let search = |pattern: &str| Command::new("grep").args(["-qaE", pattern, BINARY]).run();
+    search("amdsmi_get_").exits_with(0);
+    search("amdsmi_(set|reset)_|nvmlDevice(Set|Reset)").exits_with(1);
 }
 
 #[test]

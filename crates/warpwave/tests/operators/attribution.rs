@@ -121,6 +121,7 @@ fn triton_kernels_get_their_function_and_compiled_ones_their_source_operators() 
         recorded.rows("kernels", &["operator", "shapes", "types", "fused", "bytes"]),
         expected
     );
+    assert_eq!(recorded.rows("kernels", &["gigabytes_per_second"]), ["by hand|", "compiled|0.384"]);
 }
 
 #[test]

@@ -84,6 +84,34 @@ fn markers_without_a_backend_are_torch_and_without_a_context_have_no_location() 
 }
 
 #[test]
+fn the_first_entry_of_a_context_is_the_location() {
+    for (context, location) in [
+        (":#10@main.py:60/#10@main.py:21", "main.py:60"),
+        ("", "unknown:0"),
+        (":#", "unknown:0"),
+        (":#10", "unknown:0"),
+        (":#10@main.py", "unknown:0"),
+        (":#10@main.py:sixty", "unknown:0"),
+    ] {
+        let folder = TempDir::new().unwrap();
+        let dispatches = "Correlation_Id,Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,\
+                          Counter_Name,Counter_Value\n1,0,gemm,100,300,SQ_WAVES,1\n";
+        let markers = format!("Function,Correlation_Id\naten/linear/addmm{context},1\n");
+        for (name, content) in [
+            ("sysinfo.csv", "gpu_arch,wave_size\ngfx942,64\n"),
+            ("pmc_perf.csv", dispatches),
+            (DISPATCHES, dispatches),
+            (MARKERS, &markers),
+        ] {
+            fs::write(folder.path().join(name), content).unwrap();
+        }
+        let rows = cells(warpwave().arg("operators").arg(folder.path()), &["Operator", "Location"]);
+        let paths = ["aten", "aten/linear", "aten/linear/addmm"];
+        assert_eq!(rows, paths.map(|path| format!("{path}|{location}")), "{context}");
+    }
+}
+
+#[test]
 fn markers_read_the_same_as_a_spreadsheet_saves_them_or_in_a_folder_of_their_pass() {
     let Some(folder) = workload("triton_trace/MI300A") else { return };
     let resaved =

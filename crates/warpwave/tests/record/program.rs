@@ -5,7 +5,7 @@ use std::process::Command;
 
 use crate::Scene;
 use crate::support::cuda::warpwave_with_gpu;
-use crate::support::{Run, warpwave};
+use crate::support::{Run, repository, warpwave};
 
 fn record_shell(scene: &Scene, script: &str) -> Command {
     let mut command = warpwave_with_gpu();
@@ -62,5 +62,14 @@ fn the_version_names_a_commit() {
     let version =
         warpwave().arg("--version").run().succeeds().prints(env!("CARGO_PKG_VERSION")).stdout;
     let commit = version.split_once("(commit ").unwrap().1.trim_end().trim_end_matches(')');
-    assert!(commit == "unknown" || commit.len() == 40, "{version}");
+    if !repository().join(".git").exists() {
+        return assert!(commit == "unknown" || commit.len() == 40, "{version}");
+    }
+    let shell = |script: &str| {
+        Command::new("sh").current_dir(repository()).args(["-c", script]).run().succeeds().stdout
+    };
+    assert_eq!(shell(&format!("git cat-file -t {commit}")), "commit\n");
+    // A build outside a checkout takes the commit from this file of the source archive.
+    let archived = shell("git archive HEAD crates/warpwave/build/commit | tar -xO");
+    assert_eq!(archived, shell("git rev-parse HEAD"));
 }
