@@ -8,6 +8,7 @@ mod endings;
 mod front_end;
 mod lookup;
 mod machine;
+mod ranks;
 mod replay;
 mod roofs;
 mod sampling;
