@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use crate::fixture::cells;
 use crate::support::cuda::{self, Machine};
-use crate::support::{Outcome, Run, query, repository, tools, warpwave};
+use crate::support::{Outcome, Run, present_or_skip, query, repository, tools, warpwave};
 
 pub fn program(name: &str) -> PathBuf {
     repository().join("crates/warpwave/tests/operators/programs").join(name)
@@ -29,12 +29,13 @@ struct Recorded {
 }
 
 impl Recorded {
-    fn new(environment: &str, script: &str, arguments: &[&str]) -> Self {
+    fn new(environment: &str, script: &str, arguments: &[&str]) -> Option<Self> {
+        let python = present_or_skip(interpreter(environment))?;
         let (folder, script) = (TempDir::new().unwrap(), program(script));
         let mut record = cuda::warpwave_with_gpu();
         record.args(["record", "-q", "--operators", "-o"]).arg(folder.path().join("capture"));
-        record.arg("--").arg(interpreter(environment)).arg(&script).args(arguments);
-        Self { outcome: with_helpers(&mut record).run().succeeds(), folder, script }
+        record.arg("--").arg(python).arg(&script).args(arguments);
+        Some(Self { outcome: with_helpers(&mut record).run().succeeds(), folder, script })
     }
 
     fn capture(&self) -> PathBuf {
@@ -63,7 +64,7 @@ fn with_comment(row: &str, script: &Path) -> String {
 #[test]
 fn every_supported_python_gives_its_call_path() {
     for environment in ["python-3.10", "venv", "pytorch", "python-3.13", "python-3.14"] {
-        let recorded = Recorded::new(environment, "call_path.py", &[]);
+        let Some(recorded) = Recorded::new(environment, "call_path.py", &[]) else { continue };
         let expected = [
             "background|(native call)|decode|1|1000",
             "layer|train/layer/(native call)|tanh|2|6000",
@@ -75,7 +76,7 @@ fn every_supported_python_gives_its_call_path() {
 
 #[test]
 fn pytorch_kernels_get_module_operator_shapes_and_line() {
-    let recorded = Recorded::new("pytorch", "model.py", &[]);
+    let Some(recorded) = Recorded::new("pytorch", "model.py", &[]) else { return };
     let (up, head) =
         ("Net/blocks.0:Block/up:Linear/aten::linear/aten::addmm", "Net/aten::matmul/aten::mm");
     let expected = [
@@ -102,7 +103,7 @@ fn pytorch_kernels_get_module_operator_shapes_and_line() {
 
 #[test]
 fn two_nodes_of_one_kernel_stay_apart_and_replays_take_no_memory() {
-    let recorded = Recorded::new("venv", "replays.py", &["100000"]);
+    let Some(recorded) = Recorded::new("venv", "replays.py", &["100000"]) else { return };
     let expected = ["first|100000|100000|2000000", "second|100000|100000|1000000"];
     assert_eq!(recorded.rows("tree", &["calls", "dispatches", "total_ns"]), expected);
     // Keeping a row or a context for each replay would take three times this.
@@ -112,7 +113,7 @@ fn two_nodes_of_one_kernel_stay_apart_and_replays_take_no_memory() {
 
 #[test]
 fn triton_kernels_get_their_function_and_compiled_ones_their_source_operators() {
-    let recorded = Recorded::new("pytorch", "compiled.py", &[]);
+    let Some(recorded) = Recorded::new("pytorch", "compiled.py", &[]) else { return };
     let expected = [
         "by hand|scale|[[4, 8]]|float32||",
         "compiled|triton_poi_fused_mul_silu_0|[[4, 8], [4, 8]]|float32, float32|aten.silu, aten.mul|384",
@@ -135,7 +136,7 @@ fn a_program_that_is_not_python_is_still_traced() {
 
 #[test]
 fn the_python_module_marks_pauses_and_resumes() {
-    let capture = Recorded::new("venv", "marks.py", &[]);
+    let Some(capture) = Recorded::new("venv", "marks.py", &[]) else { return };
     let rows = |sql| query(capture.capture(), sql);
     assert_eq!(rows("select name from kernels order by start_ns"), ["before", "resumed"]);
     let markers = rows("select name from markers order by start_ns");

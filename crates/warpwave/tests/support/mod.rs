@@ -29,14 +29,18 @@ pub fn python() -> Command {
     Command::new(tools().join("venv/bin/python"))
 }
 
-/// A path under the folder of other people's traces, or `None` after saying that the test is
-/// skipped. With `WARPWAVE_REQUIRE_DATA` set, as in CI, a missing folder fails instead.
+/// A path under the folder of other people's traces.
 pub fn shared_data(path: &str) -> Option<PathBuf> {
-    let folder = repository().with_file_name("shared").join("data");
-    if folder.exists() {
-        return Some(folder.join(path));
+    present_or_skip(repository().with_file_name("shared").join("data")).map(|data| data.join(path))
+}
+
+/// `None` after saying that the test is skipped. With `WARPWAVE_REQUIRE_DATA` set, as in CI, a
+/// missing path fails instead.
+pub fn present_or_skip(path: PathBuf) -> Option<PathBuf> {
+    if path.exists() {
+        return Some(path);
     }
-    let message = format!("{} is missing", folder.display());
+    let message = format!("{} is missing", path.display());
     assert!(std::env::var_os("WARPWAVE_REQUIRE_DATA").is_none(), "{message}");
     // Written past the test harness, which hides the output of passing tests.
     std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {message}\n").as_bytes())
