@@ -50,6 +50,16 @@ pub trait FileFormat: Sync {
         source.plain_path()
     }
 
+    /// Whether the file is the one of its run that has the PC samples.
+    fn is_sample_file(&self, _source: &Source) -> bool {
+        false
+    }
+
+    /// A format that drops PC samples is passed over for a run that has such a file.
+    fn drops_samples(&self) -> bool {
+        false
+    }
+
     /// Reads the files of one run; there is at least one. A stage of progress has begun, in their
     /// stored bytes.
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture>;

@@ -169,18 +169,27 @@ fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn group_files(files: Vec<PathBuf>) -> Vec<Part> {
     let mut runs = BTreeMap::<PathBuf, BTreeMap<usize, BTreeMap<PathBuf, PathBuf>>>::new();
-    let mut unreadable = Vec::new();
+    let (mut sampled, mut unreadable) = (BTreeSet::new(), Vec::new());
     for path in files.into_iter().filter(|path| path.is_file()) {
         let Ok(source) = Source::open(&path) else {
             unreadable.push(Part::new([path]));
             continue;
         };
         if let Some(format) = file_format(&source) {
-            let run = runs.entry(FILE_FORMATS[format].run_name(&source)).or_default();
+            let name = FILE_FORMATS[format].run_name(&source);
+            if FILE_FORMATS[format].is_sample_file(&source) {
+                sampled.insert(name.clone());
+            }
+            let run = runs.entry(name).or_default();
             // A file and its compressed copy count once.
             run.entry(format).or_default().entry(source.plain_path()).or_insert(path);
         }
     }
-    let preferred = runs.into_values().filter_map(|formats| formats.into_values().next());
+    let preferred = runs.into_iter().filter_map(|(name, mut formats)| {
+        if sampled.contains(&name) {
+            formats.retain(|&format, _| !FILE_FORMATS[format].drops_samples());
+        }
+        formats.into_values().next()
+    });
     preferred.map(|files| Part::new(files.into_values())).chain(unreadable).collect()
 }

@@ -95,3 +95,17 @@ fn durations_that_cannot_be_added_up_are_refused() {
     let endless = COUNTERS.replace(",20\n", &format!(",{}\n", u64::MAX));
     refused(&endless.replace("1,1,Agent 2,k,B", "2,2,Agent 2,k,B"), "584 years");
 }
+
+#[test]
+fn a_folder_with_a_database_still_gives_the_samples_of_its_csv_files() {
+    let scene = Scene::new();
+    let sampling =
+        "--pc-sampling-method stochastic --pc-sampling-unit cycles --pc-sampling-interval 1048576";
+    scene.profile(
+        &format!("--kernel-trace {sampling} -d run -o out -f csv rocpd"),
+        "launch 3; sync",
+    );
+    let samples = scene.csv("run/out_pc_sampling_stochastic.csv").len();
+    let counts = "select (select count(*) from kernels), (select count(*) from pc_samples)";
+    assert_eq!(query(scene.path("run"), counts), [format!("3|{samples}")]);
+}

@@ -53,6 +53,10 @@ impl FileFormat for Csv {
         super::run_name(source, files.chain(others.map(String::from)))
     }
 
+    fn is_sample_file(&self, source: &Source) -> bool {
+        Header::find(source, Content::PcSamples.required()).is_some()
+    }
+
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
         read::set(sources, options)
     }

@@ -35,6 +35,10 @@ impl FileFormat for Rocpd {
         super::run_name(source, ["results"])
     }
 
+    fn drops_samples(&self) -> bool {
+        true
+    }
+
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
         let mut capture = Capture::default();
         for source in sources {
