@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use capture::{Capture, Process, Severity};
+use indexmap::IndexSet;
 
 use crate::format::{FILE_FORMATS, FOLDER_FORMATS};
 use crate::{At, ErrorKind, FolderFormat, Options, Result, Source, rank_paths, unknown, window};
@@ -34,6 +35,30 @@ pub fn open(path: &Path, options: &Options) -> Result<Capture> {
     Ok(whole)
 }
 
+/// Reads several inputs as one capture, in which each run counts once.
+pub fn open_all(paths: &[PathBuf], options: &Options) -> Result<Capture> {
+    let mut whole = Capture::default();
+    for input in distinct_inputs(paths) {
+        let capture = match &input.paths[..] {
+            [only] => open(only, options)?,
+            _ => input.read(options)?,
+        };
+        whole.processes.extend(capture.processes);
+    }
+    Ok(whole)
+}
+
+/// Files that are listed one by one, as by `trace/*`, are grouped as in their folder.
+fn distinct_inputs(paths: &[PathBuf]) -> Vec<Part> {
+    let paths: IndexSet<PathBuf> = paths.iter().cloned().collect();
+    let is_known = |path: &PathBuf| Source::open(path).is_ok_and(|source| is_readable(&source));
+    let (files, others): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_known);
+    let mut inputs = group_files(files);
+    inputs.extend(others.into_iter().map(|path| Part::new([path])));
+    inputs.sort_by_key(|input| paths.get_index_of(input.path()));
+    inputs
+}
+
 /// What can be read on its own: one folder, or the files of one run in one format.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Part {
@@ -45,8 +70,9 @@ pub struct Part {
 /// The smallest parts of the inputs, so that a large job can be read piece by piece.
 pub fn job_parts(paths: &[PathBuf]) -> Result<Vec<Part>> {
     let mut all = Vec::new();
-    for path in paths {
-        all.extend(parts(path)?.into_iter().flat_map(Part::into_pieces));
+    for input in distinct_inputs(paths) {
+        let found = if input.paths.len() == 1 { parts(input.path())? } else { vec![input] };
+        all.extend(found.into_iter().flat_map(Part::into_pieces));
     }
     Ok(numbered(all))
 }

@@ -44,7 +44,7 @@ pub use database::Database;
 pub use error::{At, Error, ErrorKind, Result};
 pub use export::Export;
 pub use format::{FileFormat, FolderFormat, Options};
-pub use input::{Part, first_record_ns, is_readable, job_parts, open, parts};
+pub use input::{Part, first_record_ns, is_readable, job_parts, open, open_all, parts};
 pub use output::{Existing, OutputFile, OutputFolder};
 pub use source::{Source, Stream};
 pub use window::{crop, crop_strictly};

@@ -109,3 +109,19 @@ fn a_folder_with_a_database_still_gives_the_samples_of_its_csv_files() {
     let counts = "select (select count(*) from kernels), (select count(*) from pc_samples)";
     assert_eq!(query(scene.path("run"), counts), [format!("3|{samples}")]);
 }
+
+#[test]
+fn the_files_of_a_run_count_once_when_a_shell_lists_them() {
+    for formats in ["csv", "csv json rocpd"] {
+        let scene = Scene::new();
+        scene.profile(&format!("-r -o out -f {formats}"), WORK);
+        let files = scene.files(".").join(" ");
+        let ranks = scene.warpwave(&format!("ranks {files} --format csv")).run().succeeds();
+        assert_eq!(ranks.csv().len(), 1, "{formats}");
+        scene
+            .warpwave(&format!("rocpd summary -i {files} {files} -f csv -d sums"))
+            .run()
+            .succeeds();
+        assert_eq!(scene.column("sums/out_kernels_summary.csv", "Calls"), ["1", "2"], "{formats}");
+    }
+}

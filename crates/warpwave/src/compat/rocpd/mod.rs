@@ -10,7 +10,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use capture::{Capture, ProcessInfo};
+use capture::{Capture, ProcessInfo, TimeRange};
 use clap::{CommandFactory, FromArgMatches};
 use formats::rocprofv3::{prepare, rocpd};
 use formats::{Existing, Export};
@@ -115,7 +115,10 @@ impl Files {
 }
 
 fn open(paths: &[PathBuf]) -> anyhow::Result<Capture> {
-    let mut capture = crate::input::Window::default().open(paths)?;
+    let bar = Bar::default();
+    let options = formats::Options { window: TimeRange::ALL, progress: &bar };
+    let mut capture = formats::open_all(paths, &options)?;
+    drop(bar);
     tell_losses(&capture.processes);
     capture.processes.iter_mut().for_each(prepare);
     Ok(capture)
