@@ -91,3 +91,13 @@ fn a_recording_whose_files_cannot_be_written_is_kept() {
         .says("is kept in");
     assert_eq!(query(scene.path("."), "select count(*) from kernels"), ["5"]);
 }
+
+#[test]
+fn files_of_an_earlier_run_that_stay_under_the_prefix_are_named() {
+    let scene = Scene::new();
+    let first = scene.profile("--kernel-trace --hip-trace -o out -f csv json", "launch 1");
+    assert!(!first.stderr.contains("earlier"), "{}", first.stderr);
+    scene
+        .profile("--kernel-trace -o out -f csv", "launch 2")
+        .says("an earlier run left out_results.json, out_hip_api_trace.csv, which");
+}

@@ -33,24 +33,7 @@ impl FileFormat for Csv {
     }
 
     fn run_name(&self, source: &Source) -> PathBuf {
-        let stems = ["kernel", "memory_copy", "memory_set", "memory_allocation", "scratch_memory"];
-        let apis = ["hip", "hsa", "marker", "rccl", "rocdecode", "rocjpeg"];
-        let domains =
-            stems.map(String::from).into_iter().chain(apis.map(|api| format!("{api}_api")));
-        let others = [
-            "agent_info",
-            "counter_collection",
-            "counter_collection_trace",
-            "regions_trace",
-            "samples_trace",
-            "pc_sampling_host_trap",
-            "pc_sampling_stochastic",
-            "domain_stats",
-            "losses",
-        ];
-        let files =
-            domains.flat_map(|domain| [format!("{domain}_trace"), format!("{domain}_stats")]);
-        super::run_name(source, files.chain(others.map(String::from)))
+        super::run_name(source, file_stems())
     }
 
     fn is_sample_file(&self, source: &Source) -> bool {
@@ -60,6 +43,26 @@ impl FileFormat for Csv {
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
         read::set(sources, options)
     }
+}
+
+/// What can follow the prefix in the name of a file of a set.
+pub fn file_stems() -> Vec<String> {
+    let stems = ["kernel", "memory_copy", "memory_set", "memory_allocation", "scratch_memory"];
+    let apis = ["hip", "hsa", "marker", "rccl", "rocdecode", "rocjpeg"];
+    let domains = stems.map(String::from).into_iter().chain(apis.map(|api| format!("{api}_api")));
+    let others = [
+        "agent_info",
+        "counter_collection",
+        "counter_collection_trace",
+        "regions_trace",
+        "samples_trace",
+        "pc_sampling_host_trap",
+        "pc_sampling_stochastic",
+        "domain_stats",
+        "losses",
+    ];
+    let files = domains.flat_map(|domain| [format!("{domain}_trace"), format!("{domain}_stats")]);
+    files.chain(others.map(String::from)).collect()
 }
 
 /// In the order of reading: agents explain the other files, and calls and counters name the process.

@@ -10,7 +10,7 @@ use analysis::hotspots::decode_instructions;
 use anyhow::{Context, anyhow};
 use capture::Process;
 use clap::ValueEnum;
-use formats::rocprofv3::{KernelNaming, Style, View, prepare, statistics};
+use formats::rocprofv3::{KernelNaming, Style, View, csv, prepare, statistics};
 use formats::{Existing, Export};
 use serde_json::{Map, Value, json};
 
@@ -87,7 +87,8 @@ impl<'a> Results<'a> {
         {
             return Ok(());
         }
-        let set = FileSet::create(&name_keys::expand(&self.pattern, &process.info))?;
+        let stem = name_keys::expand(&self.pattern, &process.info);
+        let set = FileSet::create(&stem)?;
         let bar = Bar::default();
         let export = Export {
             style: self.style(),
@@ -113,7 +114,9 @@ impl<'a> Results<'a> {
 
         let info = &process.info;
         let identity = info.rank.map_or(info.pid.to_string(), |rank| format!("rank{rank}"));
-        for path in set.publish_among_peers(started, &identity)? {
+        let published = set.publish_among_peers(started, &identity)?;
+        self.tell_of_leftovers(&stem, &published, started);
+        for path in published {
             if !options.is_quiet() && !path.is_dir() {
                 let _ = writeln!(
                     std::io::stderr(),
@@ -124,6 +127,28 @@ impl<'a> Results<'a> {
         }
         outcomes.into_iter().try_for_each(|outcome| outcome)?;
         summary
+    }
+
+    /// Readers take all files with one prefix for one run.
+    fn tell_of_leftovers(&self, stem: &str, published: &[PathBuf], started: SystemTime) {
+        let joint = if stem.ends_with('/') { "" } else { "_" };
+        let tables = csv::file_stems().into_iter().map(|name| format!("{name}.csv"));
+        let endings = ["results.json", "results.db"].map(String::from).into_iter().chain(tables);
+        let is_left = |name: &String| {
+            let path = Path::new(name);
+            let is_ours = published.iter().any(|own| own.file_name() == path.file_name());
+            let modified = path.metadata().and_then(|file| file.modified());
+            !is_ours && modified.is_ok_and(|time| time <= started)
+        };
+        let left: Vec<_> =
+            endings.map(|ending| format!("{stem}{joint}{ending}")).filter(is_left).collect();
+        if !left.is_empty() {
+            self.options.warn(&format!(
+                "an earlier run left {}, which a reader of the folder takes for this run's. Remove \
+                 them, or choose another prefix with -o.",
+                left.join(", ")
+            ));
+        }
     }
 
     fn write_format(
