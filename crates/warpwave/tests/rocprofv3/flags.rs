@@ -80,3 +80,16 @@ fn the_log_shows_our_settings_and_nothing_of_the_users() {
     assert_eq!(scene.json("out_config.json")["metadata"]["config"]["runtime_trace"], true);
     assert_eq!(scene.profile("-r --log-level fatal -o quiet", WORK).stderr, "");
 }
+
+#[test]
+fn a_summary_into_a_closed_pipe_is_no_failure() {
+    for stream in ["stdout", "stderr"] {
+        let scene = Scene::new();
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let flags = format!("--kernel-trace -S --summary-output-file {stream} -o out");
+        let mut command = scene.rocprofv3(&flags, "launch 1; sync");
+        command.stdout(writer.try_clone().unwrap()).stderr(writer).run().succeeds();
+        assert_eq!(scene.files("."), ["out_results.db"], "{stream}");
+    }
+}
