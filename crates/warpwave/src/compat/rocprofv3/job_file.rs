@@ -1,5 +1,6 @@
 //! The text, JSON and YAML files of `-i`.
 
+use std::any::TypeId;
 use std::io::Read;
 use std::path::Path;
 
@@ -97,13 +98,15 @@ impl JobFile {
         let (mut words, mut groups) = (vec!["rocprofv3".to_owned()], None);
         for (key, value) in &entries {
             let name = key.trim().trim_start_matches('-').to_lowercase().replace('_', "-");
-            let is_flag = |flag: &clap::Arg| {
+            let is_flag = |flag: &&clap::Arg| {
                 flag.get_long_and_visible_aliases().is_some_and(|names| names.contains(&&*name))
             };
             if name == "pmc-groups" {
                 groups = counter_groups(value)?;
-            } else if command.get_arguments().any(is_flag) && name != "input" {
-                let values = scalars(value).with_context(|| format!("the key `{key}`"))?;
+            } else if let Some(flag) = command.get_arguments().find(is_flag)
+                && name != "input"
+            {
+                let values = values_for(flag, value).with_context(|| format!("the key `{key}`"))?;
                 words.extend(values.iter().map(|value| format!("--{name}={value}")));
             } else {
                 self.warnings.push(format!("the key {key:.80?} is unknown, and is ignored"));
@@ -120,6 +123,25 @@ impl JobFile {
         options.counters.pmc_groups = groups;
         Ok(options)
     }
+}
+
+/// Hidden flags are refused or have no effect, whatever their values.
+fn values_for(flag: &clap::Arg, value: &Value) -> anyhow::Result<Vec<String>> {
+    let values = scalars(value)?;
+    if flag.is_hide_set() {
+        return Ok(values);
+    }
+    ensure!(
+        values.len() <= 1 || matches!(flag.get_action(), clap::ArgAction::Append),
+        "it takes one value, not a list"
+    );
+    // YAML makes `false` of `n`, and `1.1` of `1.10`.
+    let is_text = flag.get_value_parser().type_id() == TypeId::of::<String>();
+    ensure!(
+        !(is_text && (value.is_boolean() || value.is_f64())),
+        "it takes text, and its value reads as {value}. Put the value in quotes"
+    );
+    Ok(values)
 }
 
 fn scalars(value: &Value) -> anyhow::Result<Vec<String>> {
