@@ -64,6 +64,8 @@ fn a_faulty_file_is_named_with_the_cause() {
         ("a.yml", "jobs:\n- kernel_include_regex: [a, b]", "one value"),
         ("a.txt", "p\0m\0c\0:\0", "UTF-16"),
         ("a.txt", &"#".repeat(2 << 20), "1 MiB"),
+        ("a.txt", &"pmc: A\n".repeat(10_001), "limit of 10000"),
+        ("a.json", &format!(r#"{{"jobs": [{}{{}}]}}"#, "{},".repeat(10_000)), "limit of 10000"),
         ("a.json", &"[".repeat(100_000), "recursion limit"),
     ] {
         planned(name, content, "")

@@ -11,6 +11,8 @@ use super::options::Options;
 use super::parser;
 
 const MAX_BYTES: u64 = 1 << 20;
+/// Enough for a run of the program for each counter of a GPU.
+const MAX_JOBS: usize = 10_000;
 
 #[derive(Default)]
 pub struct JobFile {
@@ -36,7 +38,10 @@ impl JobFile {
         let text = String::from_utf8_lossy(bytes);
         let text = text.trim_start_matches('\u{feff}');
         let document = match ending {
-            "txt" | "text" => return Ok(Self::from_lines(text)),
+            "txt" | "text" => {
+                let file = Self::from_lines(text);
+                return check_count(file.jobs.len()).map(|()| file);
+            }
             _ if text.trim().is_empty() => Value::Null,
             "json" => serde_json::from_str(text).context("it is not valid JSON")?,
             "yaml" | "yml" => formats::yaml::parse(text)
@@ -80,6 +85,7 @@ impl JobFile {
             Some(Value::Array(jobs)) => jobs,
             Some(_) => bail!("`jobs` must be a list; in YAML, start each job with `- `"),
         };
+        check_count(jobs.len())?;
         let outside = |key| format!("the key {key:.80?} is not under `jobs`, and is ignored");
         file.warnings.extend(entries.keys().map(outside));
         let mut command = parser::command();
@@ -123,6 +129,11 @@ impl JobFile {
         options.counters.pmc_groups = groups;
         Ok(options)
     }
+}
+
+fn check_count(jobs: usize) -> anyhow::Result<()> {
+    ensure!(jobs <= MAX_JOBS, "it has {jobs} jobs, which is over the limit of {MAX_JOBS}");
+    Ok(())
 }
 
 /// Hidden flags are refused or have no effect, whatever their values.
