@@ -22,6 +22,8 @@ fn what_cannot_be_done_is_refused_by_name_before_the_program_runs() {
     for (flags, words) in [
         ("-r --att", "--att is not supported"),
         ("-r --att-target-cu 1", "--att-target-cu"),
+        ("-r --att-gpu-index 0", "--att-gpu-index"),
+        ("-r --att-no-detail", "no thread trace"),
         ("--spm SQ_WAVES", "--spm"),
         ("--kfd-trace", "--kfd-trace"),
         ("--ompt-trace parallel", "--ompt-trace"),

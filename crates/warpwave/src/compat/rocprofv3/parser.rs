@@ -15,7 +15,7 @@ const UNSUPPORTED: [(&str, &[&str]); 4] = [
         "att", "advanced-thread-trace", "att-library-path", "att-target-cu", "att-simd-select",
         "att-consecutive-kernels", "att-buffer-size", "att-shader-engine-mask", "att-gpu-index",
         "att-perfcounters", "att-perfcounter-ctrl", "att-perfcounter-target-only", "att-activity",
-        "att-serialize-all",
+        "att-serialize-all", "att-no-intercept", "att-no-detail", "att-resource-mode",
     ]),
     ("SPM", &["spm", "spm-beta-enabled", "spm-sample-interval", "spm-sample-interval-unit"]),
     ("KFD tracing", &[
@@ -56,13 +56,19 @@ pub fn options(matches: &ArgMatches) -> anyhow::Result<Options> {
         let is_asked = |flag: &&&str| {
             matches
                 .get_many::<String>(flag)
-                .is_some_and(|mut words| !words.next().is_some_and(|word| is_no(word)))
+                .is_some_and(|mut words| !words.next().is_some_and(|word| turns_off(flag, word)))
         };
         if let Some(flag) = flags.iter().find(is_asked) {
             bail!("--{flag} is not supported: warpwave has no {feature}. Leave it out.");
         }
     }
     Ok(Options::from_arg_matches(matches)?)
+}
+
+/// For a flag such as `--att-target-cu`, 0 is a setting like any other.
+fn turns_off(flag: &str, word: &str) -> bool {
+    let endings = ["att", "-trace", "-enabled", "-all", "-only", "-intercept", "-detail"];
+    is_no(word) && (word != "0" || endings.iter().any(|ending| flag.ends_with(ending)))
 }
 
 pub fn is_no(word: &str) -> bool {
