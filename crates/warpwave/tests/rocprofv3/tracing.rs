@@ -92,6 +92,9 @@ fn only_the_domains_asked_for_are_written() {
     let rest =
         ["out_agent_info.csv", "out_marker_api_trace.csv", "out_memory_allocation_trace.csv"];
     assert_eq!(scene.files("rest"), rest);
+
+    scene.profile("-r --hip-trace=no -d quiet -o out -f csv", "launch 1; sync");
+    assert_eq!(scene.files("quiet"), ["out_agent_info.csv", "out_kernel_trace.csv"]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ impl Traces {
         let runtime = system || is_on(self.runtime_trace);
         let hip = self.hip_trace.unwrap_or(system);
         let hsa = self.hsa_trace.unwrap_or(system);
-        let hip_runtime = self.hip_runtime_trace.unwrap_or(hip || is_on(self.runtime_trace));
+        let hip_runtime = self.hip_runtime_trace.or(self.hip_trace).unwrap_or(runtime);
         let apis = [
             (Api::Runtime, hip_runtime),
             (Api::Driver, hip_runtime),
