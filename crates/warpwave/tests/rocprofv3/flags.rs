@@ -29,6 +29,7 @@ fn what_cannot_be_done_is_refused_by_name_before_the_program_runs() {
         ("--ompt-trace parallel", "--ompt-trace"),
         ("-r --perfetto-backend system", "--perfetto-backend system"),
         ("--stats", "No tracing options were enabled"),
+        ("-r --attach 1", "does not start a program"),
         ("-r -P 1:2", "DELAY:DURATION:REPEAT"),
         ("-r -P 1:2:1 --selected-regions", "mutually exclusive"),
         ("-r --summary-groups (", "--summary-groups"),
@@ -93,5 +94,19 @@ fn a_summary_into_a_closed_pipe_is_no_failure() {
         let mut command = scene.rocprofv3(&flags, "launch 1; sync");
         command.stdout(writer.try_clone().unwrap()).stderr(writer).run().succeeds();
         assert_eq!(scene.files("."), ["out_results.db"], "{stream}");
+    }
+}
+
+#[test]
+fn a_flag_that_lacks_what_it_modifies_gets_a_warning() {
+    for (flags, words) in [
+        ("--kernel-include-regex axpy", "--kernel-include-regex has no effect without --pmc"),
+        ("--stats", "--stats has no effect without -f csv"),
+        ("--summary-output-file sum", "without --summary"),
+        ("--selected-regions-ref-count", "without --selected-regions"),
+        ("--attach-duration-msec 5", "without --attach"),
+        ("--summary-groups KERNEL", "KERNEL matches no whole name of: KERNEL_DISPATCH"),
+    ] {
+        Scene::new().profile(&format!("--kernel-trace {flags}"), "launch 1; sync").says(words);
     }
 }

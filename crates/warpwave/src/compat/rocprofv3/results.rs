@@ -54,11 +54,13 @@ impl<'a> Results<'a> {
                 })?,
             );
         }
-        let holds_samples =
-            |format: &FileFormat| matches!(format, FileFormat::Csv | FileFormat::Json);
-        if options.sampling.is_asked() && !formats.iter().any(holds_samples) {
+        let is_text = |format: &FileFormat| matches!(format, FileFormat::Csv | FileFormat::Json);
+        if options.sampling.is_asked() && !formats.iter().any(is_text) {
             options.warn("only CSV and JSON hold PC samples, so JSON is written too");
             formats.insert(FileFormat::Json);
+        }
+        if is_on(options.summaries.stats) && !formats.iter().any(is_text) {
+            options.warn("--stats has no effect without -f csv or -f json");
         }
         options.summaries.groups()?;
         options.perfetto.check_backend()?;
@@ -201,7 +203,19 @@ impl<'a> Results<'a> {
         if !summaries.has_tables() {
             return Ok(());
         }
-        let text = summaries.text(&statistics::of(&[View::new(process, self.style())]))?;
+        let views = [View::new(process, self.style())];
+        let domains = statistics::of(&views);
+        let names: Vec<_> = domains.iter().map(|statistics| statistics.domain.name()).collect();
+        for (group, given) in
+            summaries.groups()?.iter().zip(summaries.summary_groups.iter().flatten())
+        {
+            if !names.iter().any(|name| group.is_match(name)) {
+                let names = names.join(", ");
+                self.options
+                    .warn(&format!("--summary-groups {given} matches no whole name of: {names}"));
+            }
+        }
+        let text = summaries.text(&domains)?;
         let indented: String =
             text.lines().map(|line| format!("    {line}").trim_end().to_owned() + "\n").collect();
         let name = summaries.summary_output_file.as_deref().unwrap_or("stderr");

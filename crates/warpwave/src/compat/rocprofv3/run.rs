@@ -54,6 +54,11 @@ impl<'a> Run<'a> {
         if !collects && !is_on(options.counters.list_avail) {
             check_nothing_needs_records(options)?;
         }
+        ensure!(
+            command.is_empty() || options.selection.pid.is_none(),
+            "--attach does not start a program. Leave out what follows `--`."
+        );
+        warn_of_idle_flags(options);
         let preload = options.launch.preload.iter().flatten().map(OsString::from).collect();
         let mut recording = Recording {
             command: command.to_vec(),
@@ -181,6 +186,24 @@ fn check_nothing_needs_records(options: &Options) -> anyhow::Result<()> {
     }
     options.warn(NOTHING);
     Ok(())
+}
+
+/// rocprofv3 accepts these without what they modify, so scripts must go on working.
+fn warn_of_idle_flags(options: &Options) {
+    let Options { counters, summaries, selection, .. } = options;
+    let values = options.values();
+    let filters = "kernel_include_regex kernel_exclude_regex kernel_iteration_range";
+    for (keys, needed, is_met) in [
+        (filters, "--pmc: it selects the kernels to count, not to trace", counters.are_asked()),
+        ("pmc_group_interval", "`pmc_groups`", counters.pmc_groups.is_some()),
+        ("summary_output_file summary_units", "--summary", summaries.has_tables()),
+        ("selected_regions_ref_count", "--selected-regions", is_on(selection.selected_regions)),
+        ("attach_duration_msec attach_children", "--attach", selection.pid.is_some()),
+    ] {
+        for key in keys.split(' ').filter(|&key| !is_met && !values[key].is_null()) {
+            options.warn(&format!("--{} has no effect without {needed}", key.replace('_', "-")));
+        }
+    }
 }
 
 /// Scripts tell by this message that the GPU cannot sample.
