@@ -91,6 +91,8 @@ fn a_window_keeps_or_drops_the_records_that_cross_its_ends() {
         .run()
         .exits_with(1)
         .says("\"never\"");
+    let mut outside = scene.warpwave("rocpd convert -i b_results.db -f csv --start 25 --end 75");
+    outside.run().succeeds().says("outside the run");
 }
 
 #[test]

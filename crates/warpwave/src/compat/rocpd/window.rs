@@ -3,6 +3,8 @@
 use anyhow::{Context, ensure};
 use capture::{Capture, Marker, TimeRange};
 
+use crate::verbs::record::say;
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Time window")]
 pub struct Window {
@@ -66,7 +68,15 @@ impl Window {
         let start_ns = first?.map(|range| range.start_ns).or(self.start.map(time)).unwrap_or(0);
         let end_ns = last?.map(|range| range.end_ns).or(self.end.map(time)).unwrap_or(u64::MAX);
         ensure!(start_ns <= end_ns, "the window starts at {start_ns}, after its end at {end_ns}");
-        Ok(TimeRange { start_ns, end_ns })
+        let window = TimeRange { start_ns, end_ns };
+        if !window.overlaps(run) {
+            say(&format!(
+                "warning: the window lies outside the run, whose timestamps go from {} to {}. For \
+                 a share of the run, write a time such as 30%.",
+                run.start_ns, run.end_ns
+            ));
+        }
+        Ok(window)
     }
 
     pub fn apply(&self, mut capture: Capture) -> anyhow::Result<Capture> {
