@@ -38,6 +38,8 @@ pub struct Planned {
 enum Check {
     /// How many dispatches have every input.
     Complete(Id),
+    /// How many have their times recorded, for a formula that divides by none of them.
+    Recorded(Id),
     /// How many have a duration.
     Timed(Id),
     /// How many have a fact about their launch.
@@ -89,6 +91,10 @@ impl<'a> Batch<'a> {
             checks.extend(counters.iter().map(|&counter| {
                 Check::Sum(counter, self.root(Statistic::Sum, Input::Counter(counter)))
             }));
+        }
+        if self.has_zero_durations && traits.uses_duration && !traits.is_rate && counters.is_empty()
+        {
+            checks.push(Check::Recorded(self.root(Statistic::Count, Input::Duration)));
         }
         let value = self.paired(value, &counters, &mut checks);
         self.roots.push(value);
@@ -216,7 +222,9 @@ impl Outcome<'_> {
             let flag = match *check {
                 Check::Imputed(any) if of(any) > 0.0 => Flag::Imputed,
                 Check::Clamp(share) if of(share) <= -NOTABLE_CLAMP => Flag::Clamped(inputs()),
-                Check::Complete(count) if (of(count) as usize) < selected => {
+                Check::Complete(count) | Check::Recorded(count)
+                    if (of(count) as usize) < selected =>
+                {
                     Flag::Partial { used: of(count) as usize, selected }
                 }
                 _ => continue,

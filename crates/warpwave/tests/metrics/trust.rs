@@ -213,3 +213,12 @@ fn a_kernel_is_set_against_the_roof_of_its_own_precision() {
         .succeeds()
         .prints("over 100% of the peak");
 }
+
+#[test]
+fn a_mean_time_says_that_it_lacks_a_dispatch() {
+    let file = "Dispatch_ID,Kernel_Name,Start_Timestamp,End_Timestamp,SQ_WAVES\n\
+                0,k,10,20,1\n1,k,30,25,1\n";
+    let all = Workload::new().with("pmc_perf.csv", file).cells(&["-b", "7.2.0"]);
+    assert_eq!(all.value("7.2.0", "Avg"), Some(10.0));
+    assert_eq!(all.note("7.2.0", "Avg"), "from 1 of 2 dispatches");
+}
