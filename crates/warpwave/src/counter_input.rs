@@ -100,6 +100,7 @@ pub fn choose<'a>(counted: &'a Counted, filters: &Filters) -> anyhow::Result<Cho
 pub fn correct(counted: &mut Counted, facts: &[(String, String)]) -> Result<(), UsageError> {
     let profile = &mut counted.profile;
     for (name, value) in facts {
+        let name = &fact_name(name)?;
         let is_number = workload::NUMERIC_FACTS.contains(&name.as_str());
         let is_number = is_number || name.starts_with(metrics::ROOF_PROPERTY);
         if is_number && !value.parse::<f64>().is_ok_and(|number| number > 0.0 && number.is_finite())
@@ -117,6 +118,19 @@ pub fn correct(counted: &mut Counted, facts: &[(String, String)]) -> Result<(), 
         profile.set_fact(name, value);
     }
     Ok(())
+}
+
+fn fact_name(written: &str) -> Result<String, UsageError> {
+    let Some(roof) = written.strip_prefix(metrics::ROOF_PROPERTY) else {
+        return Ok(written.to_owned());
+    };
+    let name = workload::roof_name(roof).map(|roof| format!("{}{roof}", metrics::ROOF_PROPERTY));
+    name.ok_or_else(|| {
+        UsageError(format!(
+            "{roof:?} is no roof; name it as roofline.csv does, such as HBMBw, L2Bw, FP32Flops or \
+             MFMAF16Flops"
+        ))
+    })
 }
 
 pub fn fact(text: &str) -> Result<(String, String), &'static str> {

@@ -111,8 +111,8 @@ fn roofs(path: &Path) -> Result<Vec<(String, String)>> {
     }
 }
 
-/// `None` for the bounds that follow each roof.
-fn roof_name(caption: &str) -> Option<String> {
+/// As formulas spell it; `None` for anything else, such as the bounds that follow each roof.
+pub fn roof_name(caption: &str) -> Option<String> {
     let capitals = caption.to_ascii_uppercase();
     let is_matrix = capitals.starts_with("MFMA") || capitals.starts_with("WMMA");
     let matrix = ["Flops", "Ops"].into_iter().filter(|_| is_matrix).find_map(|ending| {

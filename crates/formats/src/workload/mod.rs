@@ -23,7 +23,7 @@ use capture::{Capture, Process, ProcessInfo, Progress, Severity};
 
 pub use config::Config;
 use files::{Counters, Files};
-pub use machine::{NUMERIC_FACTS, ROOF_PROPERTY, UNREADABLE_ROOFS};
+pub use machine::{NUMERIC_FACTS, ROOF_PROPERTY, UNREADABLE_ROOFS, roof_name};
 pub use write::write;
 
 use crate::{Error, FolderFormat, Options, Result};

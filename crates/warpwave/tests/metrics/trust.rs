@@ -222,3 +222,11 @@ fn a_mean_time_says_that_it_lacks_a_dispatch() {
     assert_eq!(all.value("7.2.0", "Avg"), Some(10.0));
     assert_eq!(all.note("7.2.0", "Avg"), "from 1 of 2 dispatches");
 }
+
+#[test]
+fn a_roof_that_is_set_counts_or_is_refused() {
+    let workload = Workload::of_passes(&[&[("k", 64, 9, "SQ_WAVES=1")]]);
+    let roofs = |fact| workload.run("roofline", &["--view", "roofs", "--set", fact]);
+    roofs("roof.hbmbw=4000").succeeds().prints("4000.00");
+    roofs("roof.HBM=4000").exits_with(2).says("\"HBM\" is no roof");
+}
