@@ -79,8 +79,12 @@ impl Columns {
 
 fn wide_counters(header: &Header, pass: &str) -> Vec<(Column, String)> {
     let mut seen = rustc_hash::FxHashSet::default();
-    let counters = header.columns().filter(|(_, name)| is_counter(name));
-    let counters = counters.map(|(column, name)| (column, counter_name(name, pass)));
+    let counters = header.columns().filter_map(|(column, written)| {
+        // As in the other columns, a space may stand for an underscore.
+        let joined = written.replace(' ', "_");
+        let name = if is_of_a_block(&joined) { joined.as_str() } else { written };
+        is_counter(name).then(|| (column, counter_name(name, pass)))
+    });
     let mut counters: Vec<_> = counters.filter(|one| seen.insert(one.1.clone())).collect();
     let level = accumulated_level(counters.iter().map(|counter| counter.1.as_str()));
     let unnamed = counters.iter_mut().find(|counter| counter.1 == ACCUMULATOR);

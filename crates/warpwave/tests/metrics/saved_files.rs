@@ -24,7 +24,7 @@ fn how_a_file_was_saved_makes_no_difference() {
         ("k", 64, 70, "TCC_HIT_sum=30 TCC_MISS_sum=10"),
         ("k", 64, 90, "TCC_HIT_sum=12.5 TCC_MISS_sum=15"),
     ]);
-    let changes: [fn(&str) -> String; 8] = [
+    let changes: [fn(&str) -> String; 9] = [
         |file| file.replace('\n', "\r\n"),
         |file| format!("\u{feff}{file}"),
         |file| file.replace(',', ";").replace('.', ","),
@@ -32,6 +32,7 @@ fn how_a_file_was_saved_makes_no_difference() {
         |file| format!("Counters of run 3\n\n{file}"),
         |file| file.replace('\n', "\n,,,\n"),
         |file| file.trim_end().to_owned(),
+        |file| file.replace("TCC_HIT_sum,TCC_MISS_sum", "Tcc Hit Sum,TCC MISS sum"),
         |file| {
             file.split_once('\n')
                 .map(|(header, rows)| format!("{}\n{rows}", header.to_uppercase()))
