@@ -89,7 +89,9 @@ pub fn open(path: &Path, window: &Window) -> anyhow::Result<Counted> {
         return Ok(Counted::from_workload(workload::read(folder, &Bar::default())?));
     }
     let capture = window.open(&[folder.unwrap_or(path.into())])?;
-    Counted::from_capture(capture).with_context(|| path.display().to_string())
+    let is_cropped = window.start.is_some() || window.end.is_some();
+    let period = if is_cropped { ", within --start and --end" } else { "" };
+    Counted::from_capture(capture).with_context(|| format!("{}{period}", path.display()))
 }
 
 pub fn choose<'a>(counted: &'a Counted, filters: &Filters) -> anyhow::Result<Choice<'a>> {

@@ -4,13 +4,16 @@ use std::process::ExitCode;
 
 use analysis::panels::{self, Choice, Counted, MemoryChart, Style, TimeUnit};
 use analysis::{Cell, Column, Kind, Table, kernel_label, units};
+use anyhow::bail;
 use metrics::{Catalog, Evaluation, Normalization, RECORDED_PANEL, Values};
 
 use crate::counter_input::CounterInput;
 use crate::failure::UsageError;
-use crate::output::{Format, Output, print_text, screen_width};
+use crate::output::{Format, Output, print_notes, print_text, screen_width};
 
 const TOP_KERNELS: usize = 10;
+const NO_METRICS: &str = "that block has no metrics. `warpwave hotspots` shows PC samples, and \
+    `warpwave rocprof-compute analyze -b 1` the system.";
 
 #[derive(clap::Args)]
 pub struct Metrics {
@@ -29,7 +32,7 @@ pub struct Metrics {
     #[arg(long)]
     per_kernel: bool,
     /// Print a metric's formulas, with the values that went into them
-    #[arg(long, value_name = "ID", conflicts_with_all = ["blocks", "per_kernel"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["blocks", "per_kernel", "time_unit"])]
     explain: Option<String>,
     #[command(flatten)]
     output: Output,
@@ -68,18 +71,32 @@ impl Metrics {
 
     fn catalog(&self, counted: &Counted, notes: &mut Vec<String>) -> anyhow::Result<Catalog> {
         let (profile, definitions) = (&counted.profile, &self.input.definitions);
+        let earlier_notes = notes.len();
         let builtin = Catalog::builtin(&profile.architecture).unwrap_or_else(|error| {
             let advice = "If the input does not name its GPU, add it as in --set gpu_arch=gfx942.";
             notes.push(format!("Only the counters are shown: {error} {advice}"));
             Catalog { architecture: profile.architecture.clone(), ..Catalog::default() }
         });
         let mut catalog = definitions.complete(builtin)?;
+        let has_derived = catalog.panels.iter().any(|panel| panel.alias == "derived");
+        if !definitions.derived.is_empty() && !has_derived {
+            notes.push(format!("-E defines no counter for {}.", profile.architecture));
+        }
         let words = self.explain.as_ref().map_or(&self.blocks[..], std::slice::from_ref);
         if counted.config.is_none() || catalog.panels.is_empty() || !words.is_empty() {
             catalog.add_recorded(&profile.frame);
         }
         if !words.is_empty() {
-            return Ok(catalog.select(words).map_err(|error| UsageError(error.to_string()))?);
+            let chosen = catalog.select(words).map_err(|error| {
+                // They say why the catalog lacks it.
+                print_notes(&notes[earlier_notes..]);
+                UsageError(error.to_string())
+            })?;
+            let lists_kernels = chosen.has_panel(0) && self.explain.is_none();
+            if chosen.tables().next().is_none() && !lists_kernels {
+                bail!(UsageError(NO_METRICS.into()));
+            }
+            return Ok(chosen);
         }
         let collected = counted.collected_panels(&catalog);
         let is_alone = catalog.panels.len() == 1;

@@ -137,3 +137,21 @@ fn instances_can_be_reduced_selected_and_accumulated() {
     let found = Workload::new().with("pmc_perf.csv", file).values(&cases.map(|case| case.0));
     assert_eq!(found, cases.map(|case| Some(case.1)));
 }
+
+#[test]
+fn a_choice_that_shows_nothing_gives_the_cause() {
+    let entry = "name: ELSEWHERE, definitions: [{architectures: [gfx90a], expression: SQ_A}]";
+    let workload = three_dispatches().with("own.yaml", derived(&[entry]));
+    let run = |options: &str| workload.run("metrics", &Vec::from_iter(options.split(' ')));
+    run("-E own.yaml --format csv").succeeds().says("-E defines no counter for gfx942");
+    run("--start 5s").exits_with(1).says("within --start and --end");
+    for (options, cause) in [
+        ("-E own.yaml -b 99", "-E defines no counter for gfx942"),
+        ("--set gpu_arch=gfx999 -b 2", "no metrics for the architecture"),
+        ("-b 21", "has no metrics"),
+        ("--explain 0", "has no metrics"),
+        ("--explain 7.2.0 -t us", "cannot be used with"),
+    ] {
+        run(options).exits_with(2).says(cause);
+    }
+}
