@@ -253,3 +253,15 @@ fn roofline_options_choose_levels_and_data_types() {
         roofs.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(roofs, ["HBM 1388.80 GB/s", "L1 9228.89 GB/s", "BF16 matrix 170559.28 GFLOP/s"]);
 }
+
+#[test]
+fn an_option_that_has_no_effect_says_so() {
+    let workload = workload().with("roofline.csv", "device,HBMBw\n0,1000\n");
+    analyze(&workload, "-b 13").succeeds().prints("The counters for this were not collected.");
+    analyze(&workload, "-b 21").succeeds().prints("No PC samples were taken");
+    analyze(&workload, "-b 4 -R FP8").succeeds().prints("No FP8 roof was measured.");
+    analyze(&workload, "-b 0 --output-name out").succeeds().says("needs --output-format");
+    analyze(&workload, "--list-available-metrics --output-format txt")
+        .succeeds()
+        .says("A list is printed");
+}

@@ -34,7 +34,7 @@ pub struct Analyze {
     gpus: Vec<u32>,
     /// Only these blocks, tables or metrics, by id or alias
     #[arg(short, long = "block", value_name = "ID", num_args = 1..)]
-    blocks: Vec<String>,
+    pub(super) blocks: Vec<String>,
     /// List every kernel and dispatch, and no metrics
     #[arg(long)]
     list_stats: bool,
@@ -103,7 +103,7 @@ impl Analyze {
         if self.list_stats {
             self.layout.max_stat_num = usize::MAX;
         }
-        self.destination.check()?;
+        self.destination.check(self.list_available_metrics || self.operators.are_listed())?;
         let inputs = self.open()?;
         if self.list_available_metrics {
             listing::metrics(&general.catalog(&inputs[0].profile.architecture)?)?;

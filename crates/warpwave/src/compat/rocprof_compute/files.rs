@@ -53,10 +53,14 @@ impl Destination {
     }
 
     /// Before any work is done.
-    pub fn check(&self) -> anyhow::Result<()> {
-        let path = self.path();
-        if self.output_format != Format::Stdout && path.symlink_metadata().is_ok() {
+    pub fn check(&self, is_list: bool) -> anyhow::Result<()> {
+        let (path, is_saved) = (self.path(), self.output_format != Format::Stdout);
+        if is_saved && is_list {
+            print_notes(&["A list is printed, whatever --output-format says.".into()]);
+        } else if is_saved && path.symlink_metadata().is_ok() {
             bail!("{} already exists. Choose another --output-name.", path.display());
+        } else if !is_saved && self.output_name.is_some() {
+            print_notes(&["--output-name needs --output-format txt, csv or db.".into()]);
         }
         Ok(())
     }

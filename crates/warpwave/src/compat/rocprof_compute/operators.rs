@@ -38,6 +38,10 @@ impl OperatorOptions {
         ]
     }
 
+    pub fn are_listed(&self) -> bool {
+        self.list_torch_operators || self.list_triton_operators
+    }
+
     /// Prints the operators that are asked for, and narrows the workloads to their dispatches.
     /// Breaks if no metrics are to follow.
     pub fn apply(&self, workloads: &mut [Workload]) -> anyhow::Result<ControlFlow<()>> {

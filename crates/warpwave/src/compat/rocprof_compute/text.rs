@@ -94,7 +94,12 @@ impl Report<'_> {
         };
         let heading =
             format!("{}\n{}. {}\n", "-".repeat(80), panel.id, report::printable(&panel.title));
-        if body.is_empty() { body } else { heading + &body }
+        match panel.id.parts()[0] {
+            _ if !body.is_empty() => heading + &body,
+            _ if self.options.blocks.is_empty() => body,
+            sampling_block::PANEL => heading + "No PC samples were taken of these kernels.\n\n",
+            _ => heading + "The counters for this were not collected.\n\n",
+        }
     }
 
     fn top_stats(&self, Workload { path, choice, .. }: &Workload) -> String {
@@ -189,7 +194,13 @@ impl Report<'_> {
         roofline.kernels.truncate(self.layout.max_stat_num);
         roofline.retain(&self.layout.mem_level, &self.layout.roofline_data_type);
         let kernels: String = if self.layout.debug { of_all } else { kernels.collect() };
-        kernels + &self.table(roofline.kernel_table()) + &self.table(roofline.roof_table())
+        let mut roofs = roofline.roof_table();
+        for wanted in &self.layout.roofline_data_type {
+            if !roofline.roofs.iter().any(|roof| roof.data_type.eq_ignore_ascii_case(wanted)) {
+                roofs.notes.push(format!("No {wanted} roof was measured."));
+            }
+        }
+        kernels + &self.table(roofline.kernel_table()) + &self.table(roofs)
     }
 
     /// `--cols` counts from the name; the id and the marks of notes always stay.
