@@ -70,8 +70,14 @@ impl RooflineVerb {
         if let Some(path) = &self.svg {
             self.draw(&roofline, path)?;
         }
+        let all = roofline.kernels.len();
+        let lists_kernels = !matches!(self.view, Some(View::Roofs | View::Lines));
+        if self.output.format == Format::Table && lists_kernels && all > self.shown() {
+            notes.push(format!("The first {} of {all} kernels; --rows 0 shows all.", self.rows));
+            roofline.kernels.truncate(self.rows);
+        }
         match (self.view, self.output.format) {
-            (None, Format::Table) => self.print_overview(&mut roofline, &mut notes)?,
+            (None, Format::Table) => self.print_overview(&roofline)?,
             (None | Some(View::Points), _) => self.output.print(&roofline.point_table())?,
             (Some(View::Roofs), _) => self.output.print(&roofline.roof_table())?,
             (Some(View::Lines), _) => self.output.print(&roofline.line_table())?,
@@ -95,16 +101,7 @@ impl RooflineVerb {
         if self.rows == 0 { usize::MAX } else { self.rows }
     }
 
-    fn print_overview(
-        &self,
-        roofline: &mut Roofline,
-        notes: &mut Vec<String>,
-    ) -> anyhow::Result<()> {
-        let all = roofline.kernels.len();
-        if all > self.shown() {
-            notes.push(format!("The first {} of {all} kernels; --rows 0 shows all.", self.rows));
-            roofline.kernels.truncate(self.rows);
-        }
+    fn print_overview(&self, roofline: &Roofline) -> anyhow::Result<()> {
         self.output.print(&roofline.kernel_table())?;
         if !roofline.roofs.is_empty() {
             print_text("\n")?;

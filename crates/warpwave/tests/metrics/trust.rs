@@ -230,3 +230,13 @@ fn a_roof_that_is_set_counts_or_is_refused() {
     roofs("roof.hbmbw=4000").succeeds().prints("4000.00");
     roofs("roof.HBM=4000").exits_with(2).says("\"HBM\" is no roof");
 }
+
+#[test]
+fn each_view_of_the_roofline_says_that_it_leaves_out_kernels() {
+    let workload =
+        Workload::of_passes(&[&[("large", 64, 9, "SQ_WAVES=1"), ("tiny", 64, 1, "SQ_WAVES=1")]]);
+    for view in ["points", "metrics"] {
+        let outcome = workload.run("roofline", &["--view", view, "--rows", "1"]).succeeds();
+        assert!(!outcome.prints("The first 1 of 2 kernels").stdout.contains("tiny"));
+    }
+}
