@@ -68,6 +68,10 @@ impl Operators {
         let tree = Tree::new(&capture, &filter);
         if tree.roots.is_empty() && tree.is_filtered {
             print_notes(&[NO_MATCH.into()]);
+            // Scripts still get their header.
+            if self.output.format == Format::Table {
+                return Ok(ExitCode::SUCCESS);
+            }
         }
         match (self.view, self.output.format) {
             (None, Format::Table) => {

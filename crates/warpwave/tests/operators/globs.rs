@@ -59,6 +59,6 @@ fn percentages_are_of_the_selection() {
 #[test]
 fn a_pattern_that_cannot_match_is_explained() {
     let saved = model();
-    saved.verb("operators", &["relu"]).run().succeeds().says("whole path");
+    assert_eq!(saved.verb("operators", &["relu"]).run().succeeds().says("whole path").stdout, "");
     saved.verb("operators", &["[z-a]"]).run().exits_with(2).says("[z-a]");
 }
