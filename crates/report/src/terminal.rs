@@ -13,7 +13,9 @@ const GAP: u16 = 2;
 pub fn terminal_table(table: &Table, width: u16) -> String {
     let mut text =
         if table.title.is_empty() { String::new() } else { paragraph(&table.title, "", width) };
-    text += &grid(table, width).trim_fmt();
+    let is_shown = |(_, column): &(usize, &Column)| column.audience != Audience::Scripts;
+    let columns: Vec<_> = table.columns.iter().enumerate().filter(is_shown).collect();
+    text += &grids(table, &columns, width);
     text.push('\n');
     text.extend(table.notes.iter().map(|note| paragraph(note, "", width)));
     text
@@ -29,9 +31,25 @@ pub fn paragraph(text: &str, lead: &str, width: u16) -> String {
     textwrap::fill(&printable(text), options) + "\n"
 }
 
-fn grid(table: &Table, width: u16) -> comfy_table::Table {
-    let is_shown = |(_, column): &(usize, &Column)| column.audience != Audience::Scripts;
-    let columns: Vec<_> = table.columns.iter().enumerate().filter(is_shown).collect();
+fn is_text(column: &Column) -> bool {
+    matches!(column.kind, Kind::Text | Kind::Kernel)
+}
+
+/// Numbers cannot wrap, so a kernel's that do not fit go on below, beside its name again.
+fn grids(table: &Table, columns: &[(usize, &Column)], width: u16) -> String {
+    let whole = grid(table, columns, width).trim_fmt();
+    let Some((name, rest)) = columns.split_first() else { return whole };
+    let is_divisible = name.1.kind == Kind::Kernel
+        && rest.len() > 1
+        && !rest.iter().any(|(_, column)| is_text(column));
+    if !is_divisible || whole.lines().all(|line| line.chars().count() <= usize::from(width)) {
+        return whole;
+    }
+    let (left, right) = rest.split_at(rest.len().div_ceil(2));
+    [left, right].map(|half| grids(table, &[&columns[..1], half].concat(), width)).join("\n\n")
+}
+
+fn grid(table: &Table, columns: &[(usize, &Column)], width: u16) -> comfy_table::Table {
     let mut grid = comfy_table::Table::new();
     grid.load_preset(comfy_table::presets::NOTHING)
         .set_style(TableComponent::HeaderLines, '-')
@@ -46,7 +64,7 @@ fn grid(table: &Table, width: u16) -> comfy_table::Table {
     for (place, laid_out) in grid.column_iter_mut().enumerate() {
         let gap = if place == 0 { 0 } else { GAP };
         laid_out.set_padding((gap, 0));
-        let is_text = matches!(columns[place].1.kind, Kind::Text | Kind::Kernel);
+        let is_text = is_text(columns[place].1);
         if !is_text {
             laid_out.set_cell_alignment(CellAlignment::Right);
         }

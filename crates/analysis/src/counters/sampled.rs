@@ -59,12 +59,18 @@ pub fn table(capture: &Capture) -> Table {
         Column::new("kernel", "Kernel", Kind::Kernel),
         Column::new("mean_ns", "Mean", Kind::Duration),
     ];
-    let mut table = Table::new(columns.into_iter().chain(names.iter().map(|name| column(name))));
+    let has_values = |counter: &usize| tallies.iter().any(|one| one.1.sums.contains_key(counter));
+    let counters: Vec<usize> = (0..names.len()).filter(has_values).collect();
+    if counters.is_empty() {
+        return Table::default();
+    }
+    let sampled = counters.iter().map(|&counter| column(names[counter]));
+    let mut table = Table::new(columns.into_iter().chain(sampled));
     for (name, Tally { durations, sums }) in tallies {
-        let value = |counter| Cell::from(sums.get(&counter).map(|(sum, weight)| sum / weight));
-        table.push(
-            [row![name, durations.mean_ns()], (0..names.len()).map(value).collect()].concat(),
-        );
+        let value =
+            |counter: &usize| Cell::from(sums.get(counter).map(|(sum, weight)| sum / weight));
+        table
+            .push([row![name, durations.mean_ns()], counters.iter().map(value).collect()].concat());
     }
     table.notes.push(
         "Samples cover the whole GPU: a kernel that is shorter than the interval, or overlaps \

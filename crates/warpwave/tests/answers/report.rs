@@ -1,4 +1,4 @@
-use capture::{Exit, Memory, Severity};
+use capture::{CounterSample, Exit, Memory, Severity};
 use tempfile::TempDir;
 
 use crate::program::{MS, Program, US, save};
@@ -134,4 +134,17 @@ fn absurd_timestamps_do_not_panic() {
     let calls = tables.api_calls.iter_mut().flat_map(|row| [&mut row.start_ns, &mut row.end_ns]);
     kernels.chain(calls).for_each(|time| *time = times.next().unwrap());
     assert_eq!(report_json(program.save().path())["kernel_count"], 40);
+}
+
+#[test]
+fn many_sampled_counters_fit_the_terminal() {
+    let mut program = Program::repeating(1, |p| p.launch("gemm", 2 * MS));
+    let kernel_ns = program.process.tables.kernels[0].start_ns;
+    for (number, start_ns) in [kernel_ns; 6].into_iter().chain([kernel_ns + 9 * MS]).enumerate() {
+        let name = program.process.strings.intern(&format!("sampled_counter_{number}"));
+        let sample = CounterSample { name, value: 5.0, start_ns, end_ns: start_ns + MS, device: 0 };
+        program.process.tables.counter_samples.push(sample);
+    }
+    let text = report(&program.save(), &[]).prints("counter_0").prints("counter_5").stdout;
+    assert!(text.lines().all(|line| line.len() <= 80) && !text.contains("counter_6"), "{text}");
 }
