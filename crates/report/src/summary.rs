@@ -37,12 +37,11 @@ pub fn summary_text(summary: &Summary, layout: Layout) -> String {
             counted(more, "smaller finding")
         ))
     }));
-    // A command is never wrapped, so that it can be pasted.
     sections.extend(
         summary
             .questions
             .iter()
-            .map(|open| format!("{}  {}\n", wrap(&open.question), printable(&open.command))),
+            .map(|open| wrap(&open.question) + &command_text(&open.words, layout.width)),
     );
     let tables = [
         &summary.kernel_table(),
@@ -112,6 +111,20 @@ pub(crate) fn headline(summary: &Summary) -> Vec<String> {
     let shares = parts
         .map(|(part, ns)| format!("{} {part}", percent(100.0 * ns as f64 / path.total_ns as f64)));
     vec![first, format!("Critical path: {}.", shares.collect::<Vec<_>>().join(", "))]
+}
+
+/// Continued as a shell continues it, and never within a word, so that it can be pasted.
+fn command_text(words: &[String], width: u16) -> String {
+    const CONTINUED: &str = " \\";
+    let (mut text, mut line) = (String::new(), " ".to_owned());
+    for word in words.iter().map(|word| format!(" {}", printable(word))) {
+        if line.len() + word.len() + CONTINUED.len() > usize::from(width) {
+            text += &format!("{line}{CONTINUED}\n");
+            line = "   ".to_owned();
+        }
+        line += &word;
+    }
+    text + &line + "\n"
 }
 
 fn finding_text(summary: &Summary, finding: &Finding, number: usize, width: u16) -> String {

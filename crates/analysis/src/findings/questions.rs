@@ -18,6 +18,9 @@ const ROTATION_LAUNCHES: u64 = 32;
 pub struct Question {
     pub question: String,
     pub command: String,
+    /// Those of the command, each quoted for a shell.
+    #[serde(skip)]
+    pub words: Vec<String>,
 }
 
 /// What is open, and the flags of `record` that would settle it.
@@ -26,9 +29,10 @@ type Open = Option<(String, &'static str)>;
 pub fn questions(capture: &Capture, summary: &Summary) -> Vec<Question> {
     let open =
         [why_idle(capture, summary), what_limits(capture, summary), who_calls(capture, summary)];
-    let ask = |(question, flags)| Question {
-        question,
-        command: format!("warpwave record {flags}-- {}", program(capture)),
+    let ask = |(question, flags): (String, &str)| {
+        let own = format!("warpwave record {flags}--");
+        let words: Vec<String> = own.split(' ').map(String::from).chain(program(capture)).collect();
+        Question { question, command: words.join(" "), words }
     };
     open.into_iter().flatten().map(ask).collect()
 }
@@ -95,7 +99,7 @@ fn who_calls(capture: &Capture, summary: &Summary) -> Open {
 }
 
 /// The command of the first process that no other recorded one started, quoted for a shell.
-fn program(capture: &Capture) -> String {
+fn program(capture: &Capture) -> Vec<String> {
     let infos = || {
         capture
             .processes
@@ -104,8 +108,8 @@ fn program(capture: &Capture) -> String {
             .filter(|info| !info.command.is_empty())
     };
     let root = infos().find(|info| infos().all(|other| Some(other.pid) != info.parent_pid));
-    root.map_or("YOUR_PROGRAM".to_owned(), |info| {
-        info.command.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+    root.map_or(vec!["YOUR_PROGRAM".to_owned()], |info| {
+        info.command.iter().map(|word| quoted(word)).collect()
     })
 }
 

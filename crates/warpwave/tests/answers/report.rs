@@ -148,3 +148,10 @@ fn many_sampled_counters_fit_the_terminal() {
     let text = report(&program.save(), &[]).prints("counter_0").prints("counter_5").stdout;
     assert!(text.lines().all(|line| line.len() <= 80) && !text.contains("counter_6"), "{text}");
 }
+
+#[test]
+fn a_long_command_is_continued_between_its_words() {
+    let mut program = Program::repeating(1, |p| p.launch("gemm", MS));
+    program.process.info.command.push("--title=the third try".into());
+    report(&program.save(), &[]).prints("'my train.py' \\\n    '--title=the third try'\n");
+}
