@@ -110,6 +110,7 @@ impl Summary<'_> {
             let info = &gpu.process.info;
             let rank = info.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
             let name = gpu.name().map(|name| format!(" ({name})")).unwrap_or_default();
+            let timed = |ns: u64| (gpu.work.busy_ns > 0).then_some(ns);
             table.push(row![
                 format!("{rank}GPU {}{name}", gpu.device),
                 &info.host,
@@ -117,9 +118,9 @@ impl Summary<'_> {
                 gpu.device,
                 gpu.name(),
                 share_pct(gpu.work.busy_ns, gpu.span_ns()),
-                gpu.kernels.busy_ns,
-                gpu.work.busy_ns - gpu.kernels.busy_ns,
-                gpu.work.idle_ns,
+                timed(gpu.kernels.busy_ns),
+                timed(gpu.work.busy_ns - gpu.kernels.busy_ns),
+                timed(gpu.work.idle_ns),
             ]);
         }
         table

@@ -84,16 +84,18 @@ impl Summary<'_> {
         ]);
         for kernel in &self.kernels {
             let (durations, launch) = (&kernel.durations, kernel.launch);
+            // Some counter files have no times, or spoiled ones.
+            let is_timed = durations.total_ns > 0;
             table.push(row![
                 kernel.name,
                 kernel_label(kernel.name).into_owned(),
                 share_pct(durations.total_ns, self.kernel_ns),
-                durations.total_ns,
+                is_timed.then_some(durations.total_ns),
                 durations.count,
-                durations.mean_ns(),
-                durations.min_ns,
-                durations.max_ns,
-                durations.deviation_ns(),
+                is_timed.then_some(durations.mean_ns()),
+                is_timed.then_some(durations.min_ns),
+                is_timed.then_some(durations.max_ns),
+                durations.deviation_ns().filter(|_| is_timed),
                 (!self.is_disturbed).then_some(kernel.critical_ns),
                 launch.grid_blocks().map(|[x, y, z]| format!("{x}x{y}x{z}")),
                 launch.block().map(|[x, y, z]| format!("{x}x{y}x{z}")),
