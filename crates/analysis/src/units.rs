@@ -55,7 +55,7 @@ pub fn percent(value: f64) -> String {
 }
 
 pub fn change(percent: f64) -> String {
-    format!("{percent:+.1}%")
+    if percent.abs() < 0.05 { "0.0%".to_owned() } else { format!("{percent:+.1}%") }
 }
 
 /// Three significant digits in the largest unit that keeps the value at 1 or more.

@@ -197,7 +197,7 @@ impl<'a> Diff<'a> {
                 change.b.count,
             ]);
         }
-        table.notes.push(self.coverage());
+        table.notes.extend(self.is_timed().then(|| self.coverage()));
         let [a, b] = self.captures.map(|capture| capture.processes.iter().any(is_disturbed));
         if a != b {
             table.notes.push(format!(
@@ -234,11 +234,14 @@ impl<'a> Diff<'a> {
             Basis::Operator => "operator",
             Basis::OperatorAndShape => "operator and shape",
         };
-        let scope = if known().count() < self.changes.len() {
-            ", of the time that has a launch record"
-        } else {
-            ""
-        };
+        let unknown = self.changes.iter().find(|change| !change.has_launch_record);
+        let scope = unknown.map_or(String::new(), |unknown| {
+            format!(
+                ", of the time that has a launch record; {} of A and {} of B have none",
+                percent(share_pct(unknown.a.total_ns, self.total.a.total_ns)),
+                percent(share_pct(unknown.b.total_ns, self.total.b.total_ns))
+            )
+        });
         format!(
             "Matched by {basis}: {} of A and {} of B{scope}.",
             matched(|change| change.a.total_ns),

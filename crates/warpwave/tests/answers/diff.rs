@@ -108,13 +108,15 @@ fn h100_and_mi300x_traces_of_one_model_match() {
     for model in
         ["gaunernst_bert-small-uncased__1016001.json.gz", "Qwen_Qwen1.5-0.5B-Chat__1016005.json.gz"]
     {
-        let rows = diff(
+        let outcome = diff(
             traces.join("h100").join(model),
             traces.join("mi300").join(model),
             &["--format", "csv"],
         )
-        .succeeds()
-        .csv();
+        .succeeds();
+        let share = "30.1% of A and 30.9% of B have none";
+        assert_eq!(outcome.stderr.contains(share), model.starts_with("Qwen"), "{}", outcome.stderr);
+        let rows = outcome.csv();
         let (unknown, known): (Vec<_>, Vec<_>) =
             rows.iter().partition(|row| row["name"] == "(no launch record)");
         assert_eq!(unknown.len(), usize::from(model.starts_with("Qwen")));
@@ -125,4 +127,10 @@ fn h100_and_mi300x_traces_of_one_model_match() {
             assert!(matched >= 0.95 * known.iter().map(time).sum::<f64>(), "{model} {side}");
         }
     }
+}
+
+#[test]
+fn a_change_too_small_to_show_has_no_sign() {
+    let [a, b] = [10_000, 9_999].map(|us| launches(&[("k", &[us])]));
+    diff(&a, &b, &[]).succeeds().prints(" 0.0%  same");
 }
