@@ -59,6 +59,9 @@ class TimelinePainter {
       const top = strip.top - scroll;
       if (top + strip.height < AXIS_HEIGHT || top > height) continue;
       if (strip.bars) this.paintBars(strip.bars, top, strip.height - 2, scale);
+      // A curve is mostly empty space, so its base shows which caption it belongs to.
+      pen.fillStyle = line;
+      if (strip.points) pen.fillRect(0, top + strip.height - 2, width, 1);
       pen.fillStyle = accent;
       if (strip.points) this.paintCurve(strip, top, scale);
       const caption = strip.points ? `${strip.label}, 0 to ${quantity(strip.peak ?? 0)}` : strip.label;
