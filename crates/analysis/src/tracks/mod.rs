@@ -102,9 +102,9 @@ impl Owner {
                 let gpu = device.map_or("GPU".to_owned(), |device| format!("GPU {device}"));
                 id.map_or(gpu.clone(), |id| format!("{gpu} stream {id}"))
             }
-            Self::Ranges(thread) => format!("Ranges {thread}"),
-            Self::Operators(thread) => format!("Operators {thread}"),
-            Self::Calls(thread) => format!("Calls {thread}"),
+            Self::Ranges(thread) => format!("Ranges (tid {thread})"),
+            Self::Operators(thread) => format!("Operators (tid {thread})"),
+            Self::Calls(thread) => format!("Calls (tid {thread})"),
         }
     }
 }

@@ -8,7 +8,7 @@ use analysis::operators::{Node, Tree};
 use analysis::summary::Summary;
 use analysis::tracks::Tracks;
 use analysis::units::{count, duration, percent};
-use analysis::{Kind, Table, kernel_label};
+use analysis::{Audience, Cell, Column, Kind, Table, kernel_label};
 use serde_json::{Value, json};
 
 use super::{Comparison, KernelIds, counters};
@@ -22,8 +22,13 @@ const MOST_FRAME_DEPTH: usize = 100;
 
 /// Each cell as people see it, with the number that it sorts by.
 pub fn table(table: &Table, kernel_of_row: impl Fn(usize) -> Option<usize>) -> Value {
-    let columns =
-        || table.columns.iter().enumerate().filter(|(_, column)| !column.heading.is_empty());
+    // A detail that no row has would be a column of N/A.
+    let is_shown = |&(place, column): &(usize, &Column)| {
+        let is_known = || table.rows.iter().any(|row| row[place] != Cell::Missing);
+        !column.heading.is_empty() && (column.audience != Audience::Scripts || is_known())
+    };
+    let columns: Vec<_> = table.columns.iter().enumerate().filter(is_shown).collect();
+    let columns = || columns.iter().copied();
     let rows = table.rows.iter().take(MOST_ROWS).enumerate().map(|(position, row)| {
         let cells = columns()
             .map(|(place, column)| json!([shown(&row[place], column.kind), row[place].as_f64()]));

@@ -183,6 +183,8 @@ fn legend(roofline: &Roofline, kernels: &[&KernelPoints]) -> String {
             .then(|| format!("and {} smaller ones", kernels.len() - MOST_IN_LEGEND)),
         (unplotted > 0)
             .then(|| format!("Not drawn: {unplotted} of {} kernels", roofline.kernels.len())),
+        (unplotted > 0 && kernels.len() < MOST_KERNELS)
+            .then(|| "for want of FLOPs, bytes or a duration".to_owned()),
         roofline.roofs.is_empty().then(|| "No roofs were measured".to_owned()),
     ];
     let notes = notes.into_iter().flatten().zip(kernels.len().min(MOST_IN_LEGEND) + 4..);

@@ -86,6 +86,7 @@ def reading_the_source(tab):
 
 
 def reading_the_counters(tab):
+    expect(tab.locator("#kernels thead")).not_to_contain_text("On critical path")
     point = tab.locator("#roofline [data-kernel]", has_text="compute_bound_planted")
     point.press("Enter")
     for view in ["#kernels .chosen", "#roofline .chosen", "#findings .chosen", "#kernel h3"]:
