@@ -117,7 +117,7 @@ impl Summary<'_> {
                 info.rank,
                 gpu.device,
                 gpu.name(),
-                share_pct(gpu.work.busy_ns, gpu.span_ns()),
+                timed(gpu.work.busy_ns).map(|ns| share_pct(ns, gpu.span_ns())),
                 timed(gpu.kernels.busy_ns),
                 timed(gpu.work.busy_ns - gpu.kernels.busy_ns),
                 timed(gpu.work.idle_ns),

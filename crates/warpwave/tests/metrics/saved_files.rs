@@ -83,7 +83,7 @@ fn rounded_timestamps_give_no_duration() {
     assert_eq!((all.value("k", "Sum(ns)"), all.value("7.2.0", "Avg")), (None, None));
     assert!(all.value("2.1.20", "Avg").is_some());
     let report = workload.run("report", &[]).prints("for an unknown time").stdout;
-    assert!(!report.contains("0 ns"), "{report}");
+    assert!(!report.contains("0 ns") && !report.contains("0.0%"), "{report}");
 }
 
 #[test]
