@@ -1,5 +1,6 @@
 //! The recording of this process, which the vendors' backends and the marker calls share.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
@@ -72,9 +73,14 @@ impl Recorder {
         })
     }
 
-    /// The recording if it has started. Safe in a signal handler, and in the child of a `vfork`.
+    /// The recording if it has started. In the child of a `vfork` it is the parent's.
+    pub fn started() -> Option<&'static Self> {
+        slot()?.get()?.as_ref()
+    }
+
+    /// As [`Self::started`], but safe in a signal handler and after a `vfork`, for a system call.
     pub fn running() -> Option<&'static Self> {
-        slot()?.get()?.as_ref().filter(|recorder| recorder.pid == process::id())
+        Self::started().filter(|recorder| recorder.pid == process::id())
     }
 
     fn create() -> Option<Self> {
@@ -181,7 +187,14 @@ fn slot() -> Option<&'static Slot> {
     unsafe { SLOT.load(Ordering::Acquire).as_ref() }
 }
 
+/// Remembered, since in a sandbox a system call costs as much as a launch. A fork changes the id,
+/// and the slot with it.
 pub fn thread_id() -> u32 {
-    // SAFETY: `gettid` takes no argument. It goes through `syscall` because glibc 2.28 lacks it.
-    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+    thread_local!(static KNOWN: Cell<(*mut Slot, u32)> = const { Cell::new((null_mut(), 0)) });
+    let slot = SLOT.load(Ordering::Acquire);
+    if slot.is_null() || KNOWN.get().0 != slot {
+        // SAFETY: `gettid` takes no argument. It goes through `syscall` because glibc 2.28 lacks it.
+        KNOWN.set((slot, unsafe { libc::syscall(libc::SYS_gettid) } as u32));
+    }
+    KNOWN.get().1
 }

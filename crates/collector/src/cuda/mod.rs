@@ -93,7 +93,7 @@ fn listeners(cuda: &'static Cuda) -> Vec<Box<dyn Listener>> {
 
 impl Cuda {
     fn get() -> Option<&'static Self> {
-        let recorder = Recorder::running()?;
+        let recorder = Recorder::started()?;
         CUDA.get().filter(|cuda| std::ptr::eq(cuda.recorder, recorder))
     }
 

@@ -1,6 +1,5 @@
 //! What a Python frame is to the user: their own code, a library's, or a framework's plumbing.
 
-use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
@@ -40,20 +39,20 @@ pub struct Line {
 
 #[derive(Default)]
 pub struct Functions {
-    known: FxHashMap<Code, Rc<Function>>,
+    known: FxHashMap<Code, Function>,
     lines: FxHashMap<(Code, i32), u32>,
 }
 
 impl Functions {
-    pub fn of(&mut self, frame: Frame) -> Rc<Function> {
+    pub fn of(&mut self, frame: Frame) -> &Function {
         if self.known.len() + self.lines.len() > CACHE_LIMIT {
             *self = Self::default();
         }
         let describe = || {
             let (file, name) = (frame.file(), frame.function());
-            Rc::new(Function { role: role(&file, &name), file: file.into(), name })
+            Function { role: role(&file, &name), file: file.into(), name }
         };
-        self.known.entry(frame.code()).or_insert_with(describe).clone()
+        self.known.entry(frame.code()).or_insert_with(describe)
     }
 
     pub fn line(&mut self, frame: Frame) -> Line {

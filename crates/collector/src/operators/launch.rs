@@ -82,12 +82,13 @@ impl Thread {
         let mut path: Option<Arc<Context>> = None;
         for (index, &caller) in callers.iter().enumerate() {
             let callee = frames.get(callers.get(index + 1).copied().unwrap_or(caller + 1));
+            let line = Some(self.functions.line(frames[caller].0));
             let callee = callee.map(|&(frame, _)| self.functions.of(frame));
             path = Some(self.contexts.get(Key {
                 parent: path.as_ref().or(self.stack.context()),
                 kind: OperatorKind::Python,
-                name: callee.as_ref().map_or(NATIVE_CALL, |function| &function.name).as_bytes(),
-                line: Some(self.functions.line(frames[caller].0)),
+                name: callee.map_or(NATIVE_CALL, |function| &function.name).as_bytes(),
+                line,
                 ..Key::default()
             }));
         }

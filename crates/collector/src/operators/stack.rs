@@ -37,7 +37,6 @@ pub struct Stack {
     pub calls: Vec<Running>,
     /// When the latest operator or launch ended, which stands for the end of a module.
     last_end_ns: u64,
-    thread_id: Option<u32>,
 }
 
 impl Stack {
@@ -93,8 +92,7 @@ impl Stack {
     pub fn remove(&mut self, position: usize) {
         let Running { context, start_ns, call, .. } = self.calls.remove(position);
         if let Some(((id, parent_call_id), recorder)) = call.zip(super::recorder()) {
-            let (thread_id, end_ns) =
-                (*self.thread_id.get_or_insert_with(thread_id), self.last_end_ns.max(start_ns));
+            let (thread_id, end_ns) = (thread_id(), self.last_end_ns.max(start_ns));
             recorder.write(|batch| {
                 let operator_id = context.id(batch);
                 batch.push(&OperatorCall {

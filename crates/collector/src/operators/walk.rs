@@ -4,6 +4,9 @@ use vendor::python::Frame;
 
 use super::code::{Functions, Line, Role};
 
+/// Room for this many is still within the allocator's fastest path.
+const USUAL_DEPTH: usize = 40;
+
 /// The frames inside some known frame, outermost first.
 pub struct Walk<'a> {
     pub frames: Vec<(Frame<'a>, Role)>,
@@ -12,9 +15,11 @@ pub struct Walk<'a> {
 impl<'a> Walk<'a> {
     /// Stops short of the frame at `known`.
     pub fn new(innermost: Option<Frame<'a>>, known: usize, functions: &mut Functions) -> Self {
-        let frames = std::iter::successors(innermost, |frame| frame.caller());
-        let frames = frames.take_while(|frame| frame.address() != known);
-        let mut frames: Vec<_> = frames.map(|frame| (frame, functions.of(frame).role)).collect();
+        let innermost = innermost.filter(|frame| frame.address() != known);
+        let mut frames = Vec::with_capacity(innermost.map_or(0, |_| USUAL_DEPTH));
+        let outwards = std::iter::successors(innermost, |frame| frame.caller());
+        let outwards = outwards.take_while(|frame| frame.address() != known);
+        frames.extend(outwards.map(|frame| (frame, functions.of(frame).role)));
         frames.reverse();
         let is_command = frames
             .first()
