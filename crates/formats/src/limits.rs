@@ -7,6 +7,8 @@ use capture::{Capture, Timed};
 const FILE_GIB: u64 = 512;
 /// Of one JSON event, CSV row or database cell, and so of a name.
 pub const RECORD_BYTES: usize = 16 << 20;
+/// In one file. Each takes much more memory than its text can.
+const PROCESSES_OR_AGENTS: usize = 1 << 16;
 /// Real traces pack 5 to 50 times; gzip cannot do much more than 1,000.
 const COMPRESSION_RATIO: u64 = 500;
 /// A small database of empty pages packs better than that, and does no harm.
@@ -25,6 +27,12 @@ pub fn check_record(bytes: usize) -> io::Result<()> {
             "one of its records is longer than the limit of {limit} MiB. Look for a quote that is \
              never closed, or copy the file again"
         )
+    })
+}
+
+pub fn check_count(count: usize, what: &str) -> io::Result<()> {
+    check(count <= PROCESSES_OR_AGENTS, || {
+        format!("it lists more than the limit of {PROCESSES_OR_AGENTS} {what}")
     })
 }
 

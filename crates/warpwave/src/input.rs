@@ -55,11 +55,7 @@ impl Window {
     pub fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Capture> {
         let (bar, origin_ns) = (Bar::default(), self.known_origin_ns(paths));
         let options = formats::Options { window: self.range(origin_ns)?, progress: &bar };
-        let mut capture = Capture::default();
-        for path in paths {
-            capture.processes.extend(formats::open(path, &options)?.processes);
-        }
-        self.crop_if_relative(capture, origin_ns)
+        self.crop_if_relative(formats::open_all(paths, &options)?, origin_ns)
     }
 
     /// A time with a unit counts from the part's own first record, since its clock is its own too.

@@ -70,6 +70,24 @@ fn json_with_an_endless_string_or_endless_nesting_is_refused() {
 }
 
 #[test]
+fn json_with_endless_processes_or_agents_is_refused() {
+    let many = "{},".repeat(70_000);
+    refused(&format!(r#"{{"rocprofiler-sdk-tool": [{many}"#), "limit of 65536 processes");
+    refused(&format!(r#"{{"rocprofiler-sdk-tool": [{{"agents": [{many}"#), "limit of 65536 agents");
+}
+
+#[test]
+fn a_run_that_is_given_twice_counts_once() {
+    let scene = Scene::new();
+    scene.profile("--kernel-trace -f csv json rocpd -d trace -o out", "launch 3; sync");
+    let all = scene.files("trace").iter().map(|name| format!("trace/{name} ")).collect::<String>();
+    for inputs in [all.trim_end(), "trace trace"] {
+        let report = scene.warpwave(&format!("report {inputs} --format json")).run().succeeds();
+        assert_eq!(report.json()["kernel_count"], 3, "{inputs}");
+    }
+}
+
+#[test]
 fn a_record_that_ends_before_it_starts_is_called_out() {
     let scene = Scene::new();
     scene.write("counters.csv", COUNTERS.replace("10,20", "20,10").replace("nan", "1"));

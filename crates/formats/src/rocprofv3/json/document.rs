@@ -1,15 +1,16 @@
 //! Walks the JSON list by list, so that a file which is cut off keeps all that came before the cut.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{self, Read};
 
-use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::records::*;
 use super::samples::Sample;
 use super::{ROOT, TEST_TOOL_ROOT};
+use crate::limits::check_count;
 
 /// One process.
 #[derive(Default)]
@@ -75,6 +76,7 @@ impl<'de> Visitor<'de> for Walk<'_> {
         let Walk(documents, place) = self;
         if place == Place::Process {
             documents.push(Document::default());
+            check_count(documents.len(), "processes").map_err(A::Error::custom)?;
         }
         while let Some(key) = map.next_key::<String>()? {
             let inner = match (place, key.as_str()) {
@@ -100,7 +102,10 @@ impl Document {
         match key {
             "metadata" => map.next_value().map(|metadata| self.metadata = metadata),
             "strings" => map.next_value().map(|strings| self.strings = strings),
-            "agents" => append(map, &mut self.agents),
+            "agents" => map.next_value_seed(Each(&mut |agent| {
+                self.agents.push(agent);
+                check_count(self.agents.len(), "agents")
+            })),
             "counters" | "counter_info" => append(map, &mut self.counter_names),
             "code_objects" => append(map, &mut self.code_objects),
             "kernel_symbols" => append(map, &mut self.symbols),
@@ -173,10 +178,13 @@ fn each<'de, A: MapAccess<'de>, T: Deserialize<'de>>(
     map: &mut A,
     mut take: impl FnMut(T),
 ) -> Result<(), A::Error> {
-    map.next_value_seed(Each(&mut take))
+    map.next_value_seed(Each(&mut |element| {
+        take(element);
+        Ok(())
+    }))
 }
 
-struct Each<'a, T>(&'a mut dyn FnMut(T));
+struct Each<'a, T>(&'a mut dyn FnMut(T) -> io::Result<()>);
 
 impl<'de, T: Deserialize<'de>> DeserializeSeed<'de> for Each<'_, T> {
     type Value = ();
@@ -195,7 +203,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Each<'_, T> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
         while let Some(element) = list.next_element()? {
-            self.0(element);
+            self.0(element).map_err(A::Error::custom)?;
         }
         Ok(())
     }
