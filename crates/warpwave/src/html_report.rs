@@ -10,7 +10,7 @@ use analysis::tracks::Tracks;
 use capture::Capture;
 use formats::{At, Existing, OutputFile};
 
-use crate::verbs::record::say;
+use crate::output::say;
 
 #[derive(clap::Args)]
 pub struct HtmlReport {

@@ -5,8 +5,6 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use analysis::{Cell, Column, Table};
 use report::RowWriter;
 
-use crate::verbs::record::say;
-
 const DEFAULT_WIDTH: u16 = 80;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -78,6 +76,11 @@ impl Output {
 /// Unlike `print!`, this does not panic when the reader has gone.
 pub fn print_text(text: &str) -> anyhow::Result<()> {
     Ok(io::stdout().lock().write_all(text.as_bytes())?)
+}
+
+/// The program's exit status must get through even if standard error has gone.
+pub fn say(message: &str) {
+    let _ = writeln!(io::stderr(), "warpwave: {message}");
 }
 
 /// On standard error, so that they stay out of CSV and JSON.

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use anyhow::Context;
 use formats::{Existing, OutputFolder};
 
-use crate::verbs::record::say;
+use crate::output::say;
 
 /// How the names of files start while they are staged.
 pub const STAGED_PREFIX: &str = "staged";

@@ -21,9 +21,8 @@ pub use additions::Additions;
 pub use pmc::{PmcRequest, on_device};
 pub use profile::{ProfileRequest, Replay};
 
-use crate::output::screen_width;
+use crate::output::{say, screen_width};
 use crate::recording::{Recorded, Recording};
-use crate::verbs::record::say;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {

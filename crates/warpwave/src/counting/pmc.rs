@@ -11,7 +11,7 @@ use metrics::DerivedCounters;
 use super::hardware::{Gpu, countable_gpus};
 use super::profile::{add_timer, check_filter};
 use super::{Additions, Plan};
-use crate::verbs::record::say;
+use crate::output::say;
 
 /// Every selected dispatch gets one whole group.
 #[derive(Clone, Debug, Default)]

@@ -12,7 +12,7 @@ use metrics::{Catalog, DerivedCounters};
 use super::hardware::{Gpu, countable_gpus};
 use super::{Additions, Plan};
 use crate::failure::UsageError;
-use crate::verbs::record::say;
+use crate::output::say;
 
 /// The words for the whole catalog.
 const EVERYTHING: [&str; 2] = ["full", "all"];

@@ -13,8 +13,8 @@ use journal::control::Request;
 use journal::{Settings, Span, job, settings};
 
 use super::descendants::{family, is_running, variable};
+use crate::output::say;
 use crate::progress::Bar;
-use crate::verbs::record::say;
 
 /// Longer than the collector waits for running kernels.
 const PATIENCE: Duration = Duration::from_secs(15);

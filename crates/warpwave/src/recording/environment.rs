@@ -29,7 +29,7 @@ pub(super) fn log(variables: &[(OsString, OsString)]) {
     for (name, value) in variables {
         let holds_inherited = env::var_os(name).is_some();
         let value = if holds_inherited { OsStr::new("(inherited, and added to)") } else { value };
-        crate::verbs::record::say(&format!("{}={}", name.display(), value.display()));
+        crate::output::say(&format!("{}={}", name.display(), value.display()));
     }
 }
 

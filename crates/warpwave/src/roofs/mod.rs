@@ -15,7 +15,7 @@ use vendor::GpuLock;
 
 use crate::amd::Machine;
 use crate::cache;
-use crate::verbs::record::say;
+use crate::output::say;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(300);
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 
-use super::record::{say, summarise};
+use super::record::summarise;
+use crate::output::say;
 use crate::progress::Bar;
 use crate::recording::control::PausedRecording;
 

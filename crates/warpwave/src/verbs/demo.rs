@@ -9,7 +9,8 @@ use capture::Exit;
 use clap::Parser;
 use formats::Existing;
 
-use super::record::{point_to, say};
+use super::record::point_to;
+use crate::output::say;
 use crate::recording::{self, Recording};
 use crate::{CommandLine, demo, diagnosis};
 

@@ -11,10 +11,10 @@ use capture::{Capture, Process, Severity};
 use formats::rocprofv3::{KernelNaming, Style, prepare};
 use formats::{Existing, OutputFolder};
 
-use super::record::say;
 use crate::agent_numbers::AgentNumbers;
+use crate::failure::UsageError;
 use crate::input::Inputs;
-use crate::output::print_notes;
+use crate::output::{print_notes, say};
 use crate::progress::Bar;
 
 /// From about here on, viewers take long to open a file or run out of memory.
@@ -72,9 +72,13 @@ pub struct Export {
 
 impl Export {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        self.check_usage()?;
         self.check_output()?;
         let mut capture = self.inputs.open()?;
         tell_losses(&capture.processes);
+        if capture.time_range().is_none() {
+            say("nothing with a time is left to export. Check --start and --end.");
+        }
         print_notes(&decode_instructions(&mut capture.processes));
         if self.to == Target::Capture {
             self.write_capture(&capture)?;
@@ -93,6 +97,21 @@ impl Export {
             Target::Otf2 if !is_anchor => self.output.join("results.otf2"),
             _ => self.output.clone(),
         }
+    }
+
+    fn check_usage(&self) -> Result<(), UsageError> {
+        if self.output == Path::new("-") || self.output.extension().is_some_and(|end| end == "gz") {
+            let message = "export writes neither to standard output nor gzip. Give -o a plain name";
+            return Err(UsageError(message.into()));
+        }
+        let renames = self.mangled_kernels || self.truncate_kernels || self.kernel_rename;
+        if renames && self.to == Target::Capture {
+            say("a capture keeps the kernels' names as they are.");
+        }
+        if self.stats && !matches!(self.to, Target::Csv | Target::Json) {
+            say("--stats has no effect: it is for CSV and JSON.");
+        }
+        Ok(())
     }
 
     /// Refuses before the input is read, which can take long.

@@ -9,10 +9,9 @@ use analysis::{Cell, Table};
 use anyhow::ensure;
 use formats::{Existing, OutputFile};
 
-use super::record::say;
 use crate::input::Inputs;
 use crate::job::{self, Task};
-use crate::output::{Format, Output, print_text, screen_width};
+use crate::output::{Format, Output, print_text, say, screen_width};
 
 const TIMELINE_RANKS: usize = 8;
 

@@ -1,7 +1,6 @@
 //! `warpwave record`.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -12,6 +11,7 @@ use journal::{PcSampling, SamplingInterval, Settings};
 
 use crate::counting::arguments::CounterArguments;
 use crate::duration;
+use crate::output::say;
 use crate::recording::{self, Recorded, Recording};
 
 #[derive(clap::Args)]
@@ -145,9 +145,4 @@ pub fn summarise(capture: &capture::Capture, folder: &Path) {
 
 pub fn point_to(folder: &Path) {
     say(&format!("the capture is in {0}. For more: warpwave report {0}", folder.display()));
-}
-
-/// The program's exit status must get through even if standard error has gone.
-pub fn say(message: &str) {
-    let _ = writeln!(std::io::stderr(), "warpwave: {message}");
 }

@@ -171,3 +171,15 @@ fn real_counters_and_samples_survive_every_format_that_holds_them() {
         }
     }
 }
+
+#[test]
+fn a_request_that_cannot_be_met_is_named() {
+    let scene = recorded(WORK);
+    let export = |words: &str| scene.warpwave(&format!("export run {words}")).run();
+    export("--to json -o -").exits_with(2).says("standard output");
+    export("--to json -o run.json.gz").exits_with(2).says("gzip");
+    export("--to pftrace -o a --stats").succeeds().says("--stats has no effect");
+    export("--to capture -o b --truncate-kernels").succeeds().says("names as they are");
+    export("--to pftrace -o c --start 100s").succeeds().says("Check --start and --end");
+    assert_eq!(export("--to pftrace -o d").succeeds().stderr, "warpwave: wrote d\n");
+}

@@ -8,8 +8,8 @@ use super::{Files, announce};
 use crate::agent_numbers::AgentNumbers;
 use crate::compat::publish::STAGED_PREFIX;
 use crate::compat::rocprofv3::options::{Perfetto, is_on};
+use crate::output::say;
 use crate::progress::Bar;
-use crate::verbs::record::say;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 enum Format {

@@ -19,9 +19,9 @@ use tempfile::TempDir;
 use super::name_keys;
 use super::publish::FileSet;
 use super::rocprofv3::parser::relaxed;
+use crate::output::say;
 use crate::progress::Bar;
 use crate::verbs::export::tell_losses;
-use crate::verbs::record::say;
 
 /// Convert, query, summarise and merge rocpd databases.
 #[derive(clap::Parser)]

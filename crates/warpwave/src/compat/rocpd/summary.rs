@@ -11,7 +11,7 @@ use formats::rocprofv3::{Domain, KernelNaming, Style, View};
 use super::tables::Format;
 use super::window::Window;
 use super::{Files, announce};
-use crate::verbs::record::say;
+use crate::output::say;
 
 #[derive(clap::Args)]
 pub struct Summary {

@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 use capture::{Capture, Marker, TimeRange};
 
-use crate::verbs::record::say;
+use crate::output::say;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Time window")]

@@ -18,12 +18,11 @@ use crate::compat::name_keys;
 use crate::counting::Plan;
 use crate::counting::hardware::{self, Gpu};
 use crate::failure::UsageError;
-use crate::output::{Output, print_notes};
+use crate::output::{Output, print_notes, say};
 use crate::recording::control::PausedRecording;
 use crate::recording::{self, Recording};
 use crate::roofs::{self, Bench};
 use crate::verbs::export::tell_losses;
-use crate::verbs::record::say;
 
 /// How the names of the files start that `profile` and `analyze` put in a workload folder.
 const WORKLOAD_FILES: [&str; 9] = [

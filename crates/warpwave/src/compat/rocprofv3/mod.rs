@@ -17,9 +17,8 @@ use std::process::ExitCode;
 
 use capture::Exit;
 
-use crate::output::print_text;
+use crate::output::{print_text, say};
 use crate::recording::exit_like;
-use crate::verbs::record::say;
 use run::Run;
 
 pub fn run(words: Vec<OsString>) -> anyhow::Result<ExitCode> {

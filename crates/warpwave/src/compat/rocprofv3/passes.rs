@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::job_file::JobFile;
 use super::options::{LogLevel, Options};
-use crate::verbs::record::say;
+use crate::output::say;
 
 #[derive(Default)]
 pub struct Pass {

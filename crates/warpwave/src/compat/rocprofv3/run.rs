@@ -18,10 +18,10 @@ use super::options::{LogLevel, Options, is_on};
 use super::passes::Pass;
 use super::results::Results;
 use crate::counting::{Plan, PmcRequest};
+use crate::output::say;
 use crate::recording::control::PausedRecording;
 use crate::recording::{self, Recording};
 use crate::verbs::export::tell_losses;
-use crate::verbs::record::say;
 
 /// All that can be refused is refused when this is made, before any pass runs.
 pub struct Run<'a> {

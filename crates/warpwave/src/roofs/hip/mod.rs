@@ -7,7 +7,7 @@ use vendor::hip::{Compiler, Device, Kernel};
 
 use self::benchmarks::{Benchmark, THREADS};
 use crate::amd::Machine;
-use crate::verbs::record::say;
+use crate::output::say;
 
 const TRIALS: usize = 10;
 const TRIAL_SECONDS: f64 = 0.01;
