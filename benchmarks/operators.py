@@ -15,64 +15,42 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
-from statistics import median
 
-from recording import HERE, record, take_turn
+from recording import record
+from turns import Trainer, show, take_turns
 
-ROUNDS, STEPS_PER_TURN = 12, 10
+ROUNDS, STEPS_PER_TURN = 16, 10
 AGREEMENT_STEPS = 5
 SMALLEST_SHARE = 0.01
 
 
-def start(size: str, peer: str, prefix: list[str]) -> subprocess.Popen[str]:
-    command = [*prefix, sys.executable, str(HERE / "step_turns.py"), size, peer]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-
-
-def take_turns(children: dict[str, subprocess.Popen[str]]) -> dict[str, float]:
-    for child in children.values():
-        take_turn(child, 1)
-    rounds = [
-        [take_turn(child, STEPS_PER_TURN) for child in children.values()] for _ in range(ROUNDS)
-    ]
-    return dict(zip(children, map(median, zip(*rounds))))
-
-
-def show(times: dict[str, float]) -> None:
-    for name, step in times.items():
-        added, ratio = step - times["alone"], step / times["alone"]
-        print(f"{name:28} {step:9.2f} ms a step, {added:+9.2f} ms, {ratio:.2f}x", flush=True)
-
-
 def cost(warpwave: str) -> None:
-    children = {
-        "alone": start("small", "none", []),
-        "record": start("small", "none", record(warpwave, "-q", capture="plain")),
-        "record --operators": start("small", "none", record(warpwave, "-q", "--operators")),
-        "torch.profiler with stacks": start("small", "torch-stack", []),
-    }
-    show(take_turns(children))
-    # It would take many seconds to write a file that is not needed.
-    children["torch.profiler with stacks"].kill()
-    for child in children.values():
-        child.communicate()
+    trainers = [
+        Trainer("alone", "small", []),
+        Trainer("record", "small", record(warpwave, "-q", capture="plain")),
+        Trainer("record --operators", "small", record(warpwave, "-q", "--operators")),
+        Trainer("torch.profiler with stacks", "small", [], "torch-stack"),
+    ]
+    show(take_turns(trainers, STEPS_PER_TURN, ROUNDS))
+    trainers.pop().abandon()
+    for trainer in trainers:
+        trainer.finish()
 
 
 def sampling(warpwave: str) -> None:
     """One process at a time can sample a GPU, and Proton begins with its first turn."""
-    proton = start("small", "proton-pcsampling", [])
-    children = {
-        "alone": start("small", "none", []),
-        "record --pc-sampling": start("small", "none", record(warpwave, "-q", "--pc-sampling")),
-    }
-    times = take_turns(children)
-    for child in children.values():
-        child.communicate()
-    hotspots = [warpwave, "query", "capture", "select sum(samples) as samples from pc_samples"]
-    subprocess.run(hotspots, check=True)
-    take_turn(proton, 1)
-    show({**times, "Proton": take_turn(proton, 1)})
-    proton.kill()
+    proton = Trainer("Proton", "small", [], "proton-pcsampling")
+    trainers = [
+        Trainer("alone", "small", []),
+        Trainer("record --pc-sampling", "small", record(warpwave, "-q", "--pc-sampling")),
+    ]
+    times = take_turns(trainers, STEPS_PER_TURN, ROUNDS)
+    for trainer in trainers:
+        trainer.finish()
+    samples = [warpwave, "query", "capture", "select sum(samples) as samples from pc_samples"]
+    subprocess.run(samples, check=True)
+    show(times | take_turns([proton], 1, 1))
+    proton.abandon()
 
 
 def kernel_time_by_operator(trace: Path) -> Counter[str]:
@@ -88,17 +66,17 @@ def kernel_time_by_operator(trace: Path) -> Counter[str]:
 
 
 def agreement(warpwave: str) -> None:
-    ours = start("large", "none", record(warpwave, "-q", "--operators"))
-    theirs = start("large", "torch", [])
+    ours = Trainer("ours", "large", record(warpwave, "-q", "--operators"))
+    theirs = Trainer("theirs", "large", [], "torch")
     # Theirs counts its first turn, so ours must be idle by then.
-    take_turn(ours, 1)
-    take_turn(theirs, 1)
+    ours.take_turn(1)
+    theirs.take_turn(1)
     start_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
     for _ in range(AGREEMENT_STEPS):
-        take_turn(ours, 1)
-        take_turn(theirs, 1)
-    ours.communicate()
-    theirs.communicate()
+        ours.take_turn(1)
+        theirs.take_turn(1)
+    ours.finish()
+    theirs.finish()
     expected = kernel_time_by_operator(Path("peer_profile.json"))
     view = ["--view", "tree", "--format", "csv", "--start", str(start_ns)]
     tree = subprocess.check_output([warpwave, "operators", "capture", *view], text=True)

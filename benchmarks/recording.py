@@ -1,6 +1,6 @@
-"""What recording costs on an NVIDIA GPU, beside its peers. Needs nvcc, and PyTorch for `training`.
+"""What recording costs on an NVIDIA GPU, beside its peers. Needs nvcc, and PyTorch for the steps.
 
-Usage: python benchmarks/recording.py WARPWAVE storm|training|windows|scale [--rounds N]
+Usage: python benchmarks/recording.py WARPWAVE storm|small_step|large_step|windows|scale...
 """
 
 from __future__ import annotations
@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-HERE = Path(__file__).resolve().parent
-CORES = sorted(os.sched_getaffinity(0))
+from turns import CORES, HERE, Trainer, show, take_turns
+
 WARM_UP_LAUNCHES = 2000
 
 
@@ -59,6 +59,11 @@ def record(warpwave: str, *flags: str, capture: str = "capture") -> list[str]:
     return [warpwave, "record", "--force", "-o", capture, *flags, "--"]
 
 
+def floor(kinds: str) -> list[str]:
+    library = build("cupti_floor.cpp", "-shared", "-Xcompiler=-fPIC", "-lcupti")
+    return ["env", f"KINDS={kinds}", f"CUDA_INJECTION64_PATH={library}"]
+
+
 def check_count(warpwave: str, expected: int) -> Run:
     report = run([warpwave, "report", "capture", "--format", "json"], cores=2)
     found = json.loads(report.output)
@@ -69,9 +74,8 @@ def check_count(warpwave: str, expected: int) -> Run:
 
 def storm(warpwave: str, rounds: int) -> None:
     program = build("launch_storm.cu", "-arch=native")
-    floor = build("cupti_floor.cpp", "-shared", "-Xcompiler=-fPIC", "-lcupti")
     prefixes = {
-        "floor": ["env", "KINDS=kr", f"CUDA_INJECTION64_PATH={floor}"],
+        "floor": floor("kr"),
         "warpwave": record(warpwave),
         "alone": [],
     }
@@ -81,8 +85,8 @@ def storm(warpwave: str, rounds: int) -> None:
         runs: dict[str, list[Run]] = {name: [] for name in prefixes}
         for turn in range(repeats):
             for name, prefix in prefixes.items():
-                # The two others are far from these, so one run tells.
-                if turn == 0 or name in ("floor", "warpwave"):
+                # It is far from the others, so one run tells.
+                if turn == 0 or name != "alone":
                     command = [*prefix, program, str(launches), str(threads)]
                     runs[name].append(run(command, cores=threads + 3))
         check_count(warpwave, launches * threads + WARM_UP_LAUNCHES)
@@ -98,43 +102,33 @@ def storm(warpwave: str, rounds: int) -> None:
             )
 
 
-def take_turn(child: subprocess.Popen[str], steps: int) -> float:
-    assert child.stdin and child.stdout
-    print(steps, file=child.stdin, flush=True)
-    return float(child.stdout.readline())
+def small_step(warpwave: str, rounds: int) -> None:
+    trainers = []
+    # Two processes of one mode can differ by a few percent, so each mode gets two.
+    for copy in ("small-1", "small-2"):
+        trainers += [
+            Trainer("alone", "small", []),
+            Trainer("Proton", "small", [], "proton"),
+            Trainer("warpwave", "small", record(warpwave, "-q", capture=copy)),
+        ]
+    times = take_turns(trainers, 25, 2 * rounds)
+    print("train_step.py small")
+    show(times)
+    show(times, "Proton")
+    for trainer in trainers:
+        trainer.abandon()
 
 
-def compare_steps(warpwave: str, size: str, modes: list[str], steps: int, rounds: int) -> None:
-    children = []
-    # Two processes of one mode can differ by a few percent, so each mode gets several.
-    for mode in modes * (2 if size == "small" else 1):
-        prefix = record(warpwave, "-q", capture=f"c{len(children)}") if mode == "warpwave" else []
-        peer = "proton" if mode == "proton" else "none"
-        command = [*prefix, sys.executable, str(HERE / "step_turns.py"), size, peer]
-        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        children.append((mode, child))
-    for _, child in children:
-        take_turn(child, 1)
-        family = Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text().split()
-        for pid in [str(child.pid), *family]:
-            for thread in os.listdir(f"/proc/{pid}/task"):
-                os.sched_setaffinity(int(thread), CORES[-4:])
-    times: dict[str, list[float]] = {mode: [] for mode in modes}
-    for _ in range(rounds):
-        for mode, child in children:
-            times[mode].append(take_turn(child, steps))
-    for _, child in children:
-        child.kill()
-        child.wait()
-    print(f"train_step.py {size}")
-    for mode in modes:
-        ratio = median(ours / theirs for ours, theirs in zip(times["warpwave"], times[mode]))
-        print(f"  {mode:9} {median(times[mode]):7.3f} ms a step; warpwave takes {ratio:.3f}x that")
-
-
-def training(warpwave: str, rounds: int) -> None:
-    compare_steps(warpwave, "small", ["alone", "proton", "warpwave"], 25, 2 * rounds)
-    compare_steps(warpwave, "large", ["alone", "warpwave"], 3, rounds)
+def large_step(warpwave: str, rounds: int) -> None:
+    trainers = [
+        Trainer("alone", "large", []),
+        Trainer("floor, kernels only", "large", floor("k")),
+        Trainer("warpwave", "large", record(warpwave, "-q", capture="large")),
+    ]
+    print("train_step.py large")
+    show(take_turns(trainers, 3, 4 * rounds))
+    for trainer in trainers:
+        trainer.abandon()
 
 
 def windows(warpwave: str, rounds: int) -> None:
@@ -174,7 +168,7 @@ def scale(warpwave: str, _rounds: int) -> None:
 
 
 def main() -> None:
-    benchmarks = {each.__name__: each for each in (storm, training, windows, scale)}
+    benchmarks = {each.__name__: each for each in (storm, small_step, large_step, windows, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("warpwave", type=os.path.abspath)
     parser.add_argument("names", nargs="+", choices=benchmarks)

@@ -115,10 +115,7 @@ def check_paused_server():
 
 
 def check_loop_graph():
-    found = report(record("./programs", "loop-graph")[0])
-    causes = [loss["cause"] for loss in found["losses"]]
-    assert found["kernel_count"] == 15 or "graph-loop" in causes, found["kernel_count"]
-    return found["kernel_count"], causes
+    same(report(record("./programs", "loop-graph")[0])["kernel_count"], 15)
 
 
 def check_triton():
