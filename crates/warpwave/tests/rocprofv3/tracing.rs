@@ -1,6 +1,6 @@
 //! What the tracing flags put into the files.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::scene::{Scene, WORK, operation, records, sqlite3};
 use crate::support::cuda::app;
@@ -243,6 +243,9 @@ fn attaching_collects_a_window_of_a_paused_program() {
     names.dedup();
     assert_eq!(names, ["served"]);
 
-    let stranger = format!("rocprofv3 --kernel-trace -p {}", std::process::id());
-    scene.warpwave(&stranger).run().exits_with(1).says("was not started under warpwave");
+    // Not this process: the recordings of other tests are its children.
+    let mut stranger = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+    let refused = scene.warpwave(&format!("rocprofv3 --kernel-trace -p {}", stranger.id())).run();
+    stranger.wait().unwrap();
+    refused.exits_with(1).says("was not started under warpwave");
 }
