@@ -1,6 +1,18 @@
 //! YAML that users write.
 
+use std::io::{self, Read};
+
 use serde::de::DeserializeOwned;
+
+use crate::limits;
+
+/// The text of a file, up to the limit on its size.
+pub fn read(content: impl Read) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    content.take(limits::YAML_BYTES + 1).read_to_end(&mut bytes)?;
+    limits::check_yaml(bytes.len() as u64)?;
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text. Save it as UTF-8"))
+}
 
 /// The error is one line, with the position of the mistake.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {

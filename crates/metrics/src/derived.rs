@@ -1,6 +1,7 @@
 //! Counters that a user defines by a formula, in `rocprofv3`'s YAML format.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::Path;
 
 use capture::frame::Frame;
@@ -65,7 +66,8 @@ impl DerivedCounters {
         let mut counters = Self::default();
         for path in paths.iter().map(AsRef::as_ref) {
             let invalid = |cause| formats::Error::invalid(path, cause, "Correct the definition.");
-            counters.add_yaml(&std::fs::read_to_string(path).at(path)?).map_err(invalid)?;
+            let text = File::open(path).and_then(formats::yaml::read).at(path)?;
+            counters.add_yaml(&text).map_err(invalid)?;
         }
         Ok(counters)
     }

@@ -1,7 +1,5 @@
 //! `profiling_config.yaml`: the options that the profile was taken with.
 
-use std::io::read_to_string;
-
 use capture::NoProgress;
 use capture::frame::{Identity, Policy};
 use serde_json::Value;
@@ -18,7 +16,7 @@ pub struct Config(pub Value);
 impl Config {
     pub(super) fn read(files: &Files) -> Result<Self> {
         let Some(path) = files.find("profiling_config.yaml") else { return Ok(Self::default()) };
-        let text = read_to_string(Source::open(path)?.stream(&NoProgress)?).at(path)?;
+        let text = crate::yaml::read(Source::open(path)?.stream(&NoProgress)?).at(path)?;
         let config = Self(crate::yaml::parse(&text).map_err(|e| Error::invalid(path, e, FIX))?);
         match config.policy_name().map(str::parse::<Policy>) {
             Some(Err(cause)) => {

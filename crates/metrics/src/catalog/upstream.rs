@@ -57,7 +57,7 @@ impl Catalog {
     pub fn with_panels_from(mut self, folder: &Path) -> Result<Self, Error> {
         let mut panels = Vec::new();
         for path in panel_files(folder, &self.architecture)? {
-            let text = std::fs::read_to_string(&path).at(&path)?;
+            let text = std::fs::File::open(&path).and_then(formats::yaml::read).at(&path)?;
             let invalid = |cause| formats::Error::invalid(&path, cause, "Correct the panel.");
             let mut panel = formats::yaml::parse(&text).and_then(panel).map_err(invalid)?;
             if let Some(builtin) = self.panels.iter().find(|builtin| builtin.id == panel.id) {

@@ -118,6 +118,22 @@ fn architectures_and_properties_must_be_lists() {
 }
 
 #[test]
+fn yaml_that_is_too_large_or_not_utf8_is_refused() {
+    let places = [
+        ("own.yaml", &["-E", "own.yaml"][..]),
+        ("panels/5000_own.yaml", &["--config-dir", "panels"]),
+        ("profiling_config.yaml", &[]),
+    ];
+    let contents = [(vec![b'#'; 5 << 20], "limit of 4 MiB"), (b"\xff\xfea\0".into(), "as UTF-8")];
+    for (name, options) in places {
+        for (content, cause) in &contents {
+            let workload = three_dispatches().with(name, content);
+            workload.run("metrics", options).exits_with(1).says(name).says(cause);
+        }
+    }
+}
+
+#[test]
 fn instances_can_be_reduced_selected_and_accumulated() {
     let mut file =
         "Dispatch_ID,Kernel_Name,Counter_Name,Counter_Value\n0,K,SQ_LEVEL_WAVES_ACCUM,77\n"
