@@ -210,11 +210,14 @@ impl<'a> Value<'a> {
     }
 }
 
-/// The library panics on the name of a column that is not UTF-8.
+/// The library panics on the name of a column that is not UTF-8. The check goes row by row, since
+/// SQLite uses the start of a schema that is cut off.
 fn has_unreadable_names(connection: &Connection) -> bool {
-    let sql = "SELECT CAST(group_concat(sql) AS BLOB) FROM sqlite_master";
-    let schema = connection.query_row(sql, [], |row| row.get::<_, Vec<u8>>(0));
-    schema.is_ok_and(|schema| str::from_utf8(&schema).is_err())
+    let Ok(mut schema) = connection.prepare("SELECT sql FROM sqlite_master") else { return false };
+    let is_unreadable = |row: &rusqlite::Row| {
+        Ok(row.get_ref(0)?.as_bytes().is_ok_and(|sql| str::from_utf8(sql).is_err()))
+    };
+    schema.raw_query().mapped(is_unreadable).map_while(|row| row.ok()).any(|found| found)
 }
 
 fn quoted(name: &str) -> String {

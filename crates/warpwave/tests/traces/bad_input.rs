@@ -147,6 +147,25 @@ fn input_past_a_limit_is_refused() {
     refused(&path, "limit of 16 MiB");
 }
 
+#[test]
+fn a_column_name_that_is_not_utf8_is_refused_even_in_a_schema_that_is_cut_off() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("whole.sqlite");
+    let first = "pragma page_size = 512; create table StringIds (id, value, qqqq);".to_owned();
+    let sql = (0..100).fold(first, |sql, n| sql + &format!("create table t{n} (a);"));
+    rusqlite::Connection::open(&path).unwrap().execute_batch(&sql).unwrap();
+    let mut bytes = std::fs::read(path).unwrap();
+    for at in 0..bytes.len() {
+        if bytes[at..].starts_with(b"qqqq") {
+            bytes[at] = 0xff;
+        }
+    }
+    for length in [bytes.len(), bytes.len() / 2] {
+        let path = save(folder.path(), "damaged.sqlite", &bytes[..length]);
+        warpwave().arg("report").arg(path).run().exits_with(1).says("are not UTF-8");
+    }
+}
+
 /// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` turn this into a long fuzzing run.
 #[test]
 fn damaged_files_never_cause_a_panic() {
