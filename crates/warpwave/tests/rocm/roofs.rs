@@ -11,8 +11,8 @@ use crate::machine::*;
 use crate::support::Run;
 
 /// One of each kind.
-const ARCHITECTURES: [&str; 7] =
-    ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1151", "gfx1201"];
+const ARCHITECTURES: [&str; 8] =
+    ["gfx908", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1151", "gfx1201", "gfx1250"];
 
 /// Each benchmark's inner loop, by its column, as lines of assembly.
 fn inner_loops(architecture: &str) -> BTreeMap<String, Vec<String>> {
@@ -58,13 +58,13 @@ fn inner_loops(architecture: &str) -> BTreeMap<String, Vec<String>> {
 
 /// The starts of the mnemonics that a column is meant to time, and how many one round counts on.
 fn intended(column: &str, architecture: &str) -> (Vec<String>, usize) {
-    let is_cdna2_on =
-        ["gfx90a", "gfx94", "gfx950"].iter().any(|start| architecture.starts_with(start));
+    let has_packed_fp32 =
+        ["gfx90a", "gfx94", "gfx950", "gfx125"].iter().any(|start| architecture.starts_with(start));
     let (mnemonics, count) = match column {
         "LDSBw" => ("ds_read_b128 ds_load_b128", 8),
         _ if column.ends_with("Bw") => ("global_load_dwordx4 global_load_b128", 8),
         "FP16Flops" => ("v_pk_fma_f16", 256),
-        "FP32Flops" if is_cdna2_on => ("v_pk_fma_f32", 256),
+        "FP32Flops" if has_packed_fp32 => ("v_pk_fma_f32", 256),
         "FP32Flops" => ("v_fma_f32 v_fmac_f32 v_dual_fmac_f32 v_dual_fma_f32", 256),
         "FP64Flops" => ("v_fma_f64 v_fmac_f64", 256),
         "I8Ops" => ("v_mad_u16 v_mad_legacy_u16 v_mul_lo_u16", 256),

@@ -60,6 +60,7 @@ const CDNA3: &[&str] = &["gfx94"];
 const CDNA4: &[&str] = &["gfx950"];
 const RDNA3: &[&str] = &["gfx110", "gfx115"];
 const RDNA4: &[&str] = &["gfx120"];
+const PACKED_FP32: &[&str] = &["gfx90a", "gfx94", "gfx950", "gfx125"];
 
 const FUSED: &str = "__builtin_elementwise_fma(a, b, c)";
 /// Squaring keeps the compiler from merging the steps of a chain.
@@ -73,7 +74,7 @@ const INT_8: &str = "VECTOR(int, 8)";
 #[rustfmt::skip]
 const ALL: &[Arithmetic] = &[
     vector("FP16Flops", ANY, ("VECTOR(_Float16, 2)", 2), FUSED),
-    vector("FP32Flops", CDNA2_ON, ("VECTOR(float, 2)", 2), FUSED),
+    vector("FP32Flops", PACKED_FP32, ("VECTOR(float, 2)", 2), FUSED),
     vector("FP32Flops", ANY, ("float", 1), FUSED),
     vector("FP64Flops", ANY, ("double", 1), FUSED),
     vector("I8Ops", ANY, ("unsigned char", 1), INTEGER),
