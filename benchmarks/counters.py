@@ -19,6 +19,13 @@ TRAIN = [sys.executable, str(Path(__file__).with_name("train_loss.py"))]
 STEPS = 33
 # What a kernel does decides these, whatever its timing.
 COUNTS = re.compile(r"(inst_executed|l1tex__t_requests|warps_launched|ops_path).*\.sum$")
+# Replay warms the caches that these depend on, so ncu also measures them without it.
+CACHE_DEPENDENT = [
+    "dram__bytes_read.sum",
+    "lts__t_sectors_lookup_miss.sum",
+    "smsp__warps_issue_stalled_imc_miss.sum",
+    "smsp__warps_issue_stalled_no_instruction.sum",
+]
 
 Values = dict[str, dict[int, float]]
 
@@ -55,6 +62,15 @@ def our_values(warpwave: str, capture: str, step: range) -> Values:
     return values
 
 
+def passes_with(warpwave: str, capture: str, wanted: list[str]) -> list[list[str]]:
+    sql = """select distinct pass, name from counters join counter_passes using (dispatch_id)
+        where not imputed and name not like 'launch%' order by 1, 2"""
+    passes: dict[str, list[str]] = defaultdict(list)
+    for number, name in query(warpwave, capture, sql):
+        passes[number].append(name)
+    return [names for names in passes.values() if set(names) & set(wanted)]
+
+
 def run_ncu(names: list[str], step: range, log: Path) -> tuple[float, Values]:
     flags = "--clock-control none --cache-control none --csv --page raw --print-units base"
     launches = ["--launch-skip", str(step[0] - 1), "--launch-count", str(len(step))]
@@ -82,22 +98,27 @@ def print_differences(ours: Values, theirs: Values) -> None:
 
 def against_ncu(warpwave: str, folder: Path, kernels: int | None) -> None:
     capture, train = str(folder / "capture"), [*TRAIN, "--warm-up=1", f"--steps={STEPS - 1}"]
+    record = [warpwave, "record", "--force", "-o", capture, "--counters", "--no-roof", "-q", "--"]
+    # The first run on a machine also plans the passes, and reads PyTorch from the disk.
+    first_s, _ = timed(*record, *train)
     alone_s, alone = timed(*train)
-    ours_s, counted = timed(
-        warpwave, "record", "-o", capture, "--counters", "--no-roof", "-q", "--", *train
-    )
+    ours_s, counted = timed(*record, *train)
     step = second_step(warpwave, capture)
     ours = our_values(warpwave, capture, step)
     covered = sum(all(at in values for values in ours.values()) for at in range(len(step)))
-    print(f"alone {alone_s:.1f} s; warpwave {ours_s:.1f} s")
+    print(f"alone {alone_s:.1f} s; warpwave {ours_s:.1f} s, and {first_s:.1f} s the first time")
     print(f"{covered} of the step's {len(step)} kernels have all {len(ours)} metrics")
     print("losses alone:  ", alone.splitlines()[-1])
     print("losses counted:", counted.splitlines()[-1], flush=True)
     ncu_s, theirs = run_ncu(list(ours), step[:kernels], folder / "ncu.csv")
     print(
-        f"ncu {ncu_s:.1f} s for {len(step[:kernels])} kernels: {ncu_s / ours_s:.1f} times as long"
+        f"ncu {ncu_s:.1f} s for {len(step[:kernels])} kernels: {ncu_s / ours_s:.1f} times as long, "
+        f"and it adds {(ncu_s - alone_s) / (ours_s - alone_s):.1f} times as much"
     )
     print_differences(ours, theirs)
+    for names in passes_with(warpwave, capture, CACHE_DEPENDENT):
+        print("one pass, which ncu does not replay:")
+        print_differences(ours, run_ncu(names, step[:kernels], folder / "one-pass.csv")[1])
 
 
 def sampling_cost(warpwave: str, folder: Path, rounds: int) -> None:
@@ -112,6 +133,7 @@ def sampling_cost(warpwave: str, folder: Path, rounds: int) -> None:
         "-o",
         str(folder / "sampled"),
         "--sample-counters",
+        "-q",
         "--",
     ]
     pairs = [(step_ms(), step_ms(*record)) for _ in range(rounds)]

@@ -1,6 +1,6 @@
 """What recording costs on an NVIDIA GPU, beside its peers. Needs nvcc, and PyTorch for the steps.
 
-Usage: python benchmarks/recording.py WARPWAVE storm|small_step|large_step|windows|scale...
+Usage: python benchmarks/recording.py WARPWAVE storm|launch|small_step|large_step|windows|scale...
 """
 
 from __future__ import annotations
@@ -18,9 +18,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from turns import CORES, HERE, Trainer, show, take_turns
+from turns import CORES, HERE, Player, Trainer, show, take_turns
 
 WARM_UP_LAUNCHES = 2000
+# A turn outlasts the collector's flush interval, so that it pays for its share of the flushes.
+LAUNCHES_PER_TURN = 50_000
 
 
 @dataclass
@@ -64,6 +66,10 @@ def floor(kinds: str) -> list[str]:
     return ["env", f"KINDS={kinds}", f"CUDA_INJECTION64_PATH={library}"]
 
 
+def nsys(report: str) -> list[str]:
+    return ["nsys", "profile", "-t", "cuda", "-s", "none", "-f", "true", "-o", report]
+
+
 def check_count(warpwave: str, expected: int) -> Run:
     report = run([warpwave, "report", "capture", "--format", "json"], cores=2)
     found = json.loads(report.output)
@@ -80,13 +86,13 @@ def storm(warpwave: str, rounds: int) -> None:
         "alone": [],
     }
     if shutil.which("nsys"):
-        prefixes["nsys"] = ["nsys", "profile", "-t", "cuda", "-s", "none", "-f", "true", "-o", "ns"]
+        prefixes["nsys"] = nsys("ns")
     for launches, threads, repeats in [(500_000, 1, rounds), (62_500, 8, (rounds + 1) // 2)]:
         runs: dict[str, list[Run]] = {name: [] for name in prefixes}
         for turn in range(repeats):
             for name, prefix in prefixes.items():
-                # It is far from the others, so one run tells.
-                if turn == 0 or name != "alone":
+                # Their whole runs are far from the others', so one tells.
+                if turn == 0 or name not in ("alone", "nsys"):
                     command = [*prefix, program, str(launches), str(threads)]
                     runs[name].append(run(command, cores=threads + 3))
         check_count(warpwave, launches * threads + WARM_UP_LAUNCHES)
@@ -100,6 +106,23 @@ def storm(warpwave: str, rounds: int) -> None:
                 f"  {name:9} {median(times):6.0f} ns a launch ({median(times) / floor_ns:.3f}x), "
                 f"whole run {seconds:.2f} s ({seconds / floor_seconds:.2f}x); each: {times}"
             )
+
+
+def launch(warpwave: str, rounds: int) -> None:
+    """Whole runs differ by more than the tracers do, so here the loops take turns on one core."""
+    program = [build("launch_turns.cu", "-arch=native"), str(CORES[0])]
+    players = []
+    for copy in ("launch-1", "launch-2"):
+        prefixes = {"floor": floor("kr"), "warpwave": record(warpwave, "-q", capture=copy)}
+        if shutil.which("nsys"):
+            prefixes["nsys"] = nsys(copy)
+        players += [Player(name, pinned(3, [*front, *program])) for name, front in prefixes.items()]
+    times = take_turns(players, LAUNCHES_PER_TURN, 3 * rounds)
+    print("one launch")
+    for base in times.keys() - {"warpwave"}:
+        show(times, base, "us")
+    for player in players:
+        player.abandon()
 
 
 def small_step(warpwave: str, rounds: int) -> None:
@@ -168,7 +191,8 @@ def scale(warpwave: str, _rounds: int) -> None:
 
 
 def main() -> None:
-    benchmarks = {each.__name__: each for each in (storm, small_step, large_step, windows, scale)}
+    every = (storm, launch, small_step, large_step, windows, scale)
+    benchmarks = {each.__name__: each for each in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("warpwave", type=os.path.abspath)
     parser.add_argument("names", nargs="+", choices=benchmarks)

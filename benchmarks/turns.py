@@ -1,10 +1,12 @@
-"""Keeps training processes alive under different profilers, and lets them take turns."""
+"""Keeps processes alive under different profilers, and lets them take turns."""
 
 from __future__ import annotations
 
 import os
+import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -12,50 +14,66 @@ HERE = Path(__file__).resolve().parent
 CORES = sorted(os.sched_getaffinity(0))
 
 
-class Trainer:
-    def __init__(self, mode: str, size: str, prefix: list[str], peer: str = "none") -> None:
-        command = [*prefix, sys.executable, str(HERE / "step_turns.py"), size, peer]
+class Player:
+    """A program that reads how much work to do, and answers with the time of one piece."""
+
+    def __init__(self, mode: str, command: list[str]) -> None:
         self.mode = mode
         self.child = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
         )
 
     def take_turn(self, steps: int) -> float:
-        """The median step, in milliseconds."""
         assert self.child.stdin and self.child.stdout
         print(steps, file=self.child.stdin, flush=True)
-        return float(self.child.stdout.readline())
+        # Nsight Systems writes to the program's output too.
+        return next(float(line) for line in self.child.stdout if line[0].isdigit())
 
-    def pin(self) -> None:
-        pid = self.child.pid
-        for member in [str(pid), *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]:
-            for thread in os.listdir(f"/proc/{member}/task"):
-                os.sched_setaffinity(int(thread), CORES[-4:])
+    def warm_up(self) -> None:
+        self.take_turn(1)
 
     def finish(self) -> None:
         self.child.communicate()
 
     def abandon(self) -> None:
         """A peer would take many seconds to write a file that is not needed."""
-        self.child.kill()
-        self.finish()
+        assert self.child.stdin
+        os.killpg(self.child.pid, signal.SIGKILL)
+        self.child.stdin.close()
+        self.child.wait()
 
 
-def take_turns(trainers: list[Trainer], steps: int, rounds: int) -> dict[str, list[float]]:
+class Trainer(Player):
+    def __init__(self, mode: str, size: str, prefix: list[str], peer: str = "none") -> None:
+        super().__init__(mode, [*prefix, sys.executable, str(HERE / "step_turns.py"), size, peer])
+
+    def warm_up(self) -> None:
+        """Pinned from the start, the processes would take long to import PyTorch."""
+        super().warm_up()
+        pid = self.child.pid
+        for member in [str(pid), *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]:
+            for thread in os.listdir(f"/proc/{member}/task"):
+                os.sched_setaffinity(int(thread), CORES[-4:])
+
+
+def take_turns(players: Sequence[Player], steps: int, rounds: int) -> dict[str, list[float]]:
     """Each mode's step times, round by round."""
-    for trainer in trainers:
-        trainer.take_turn(1)
-        trainer.pin()
-    times: dict[str, list[float]] = {trainer.mode: [] for trainer in trainers}
+    for player in players:
+        player.warm_up()
+    times: dict[str, list[float]] = {player.mode: [] for player in players}
     for _ in range(rounds):
-        for trainer in trainers:
-            times[trainer.mode].append(trainer.take_turn(steps))
+        for player in players:
+            times[player.mode].append(player.take_turn(steps))
     return times
 
 
-def show(times: dict[str, list[float]], base: str = "alone") -> None:
+def show(times: dict[str, list[float]], base: str = "alone", unit: str = "ms") -> None:
     """Turns of one round are compared, so that drift cancels."""
     for mode, steps in times.items():
         added = median(own - other for own, other in zip(steps, times[base]))
         ratio = median(own / other for own, other in zip(steps, times[base]))
-        print(f"  {mode:28} {median(steps):8.3f} ms a step, {added:+8.3f} ms, {ratio:.3f}x {base}")
+        print(f"  {mode:28} {median(steps):8.3f} {unit}, {added:+8.3f} {unit}, {ratio:.3f}x {base}")
