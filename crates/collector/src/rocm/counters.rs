@@ -65,7 +65,7 @@ impl Gpu {
                 format!("rocprofiler-sdk {} has no {names} on {}.", sdk.version, agent.name);
             session.recorder.loss("unknown-counters", Severity::Note, None, &message);
         }
-        Some(Self { rotation: Mutex::new(Rotation::new(settings, passes.len()).ok()?), groups })
+        Some(Self { rotation: Mutex::new(Rotation::new(settings, passes).ok()?), groups })
     }
 }
 

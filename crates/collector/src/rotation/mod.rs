@@ -4,6 +4,7 @@
 //! running a kernel or the program again for each, successive launches take successive passes.
 
 mod filter;
+mod passes;
 mod sites;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use journal::{CounterSettings, Schedule, job};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use filter::{Filter, Verdict};
+use passes::Passes;
 use sites::{Place, Sites};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,10 +57,7 @@ struct ShapedKernel {
 pub struct Rotation {
     schedule: Schedule,
     filter: Filter,
-    /// The passes of this process.
-    passes: Vec<usize>,
-    /// Which of them was taken last.
-    current: usize,
+    passes: Passes,
     kernels: FxHashMap<Box<str>, Kernel>,
     shapes: FxHashMap<(u64, Shape), ShapedKernel>,
     place: Place,
@@ -66,12 +65,11 @@ pub struct Rotation {
 }
 
 impl Rotation {
-    pub fn new(settings: &CounterSettings, passes: usize) -> Result<Self, regex::Error> {
+    pub fn new(settings: &CounterSettings, groups: &[Vec<String>]) -> Result<Self, regex::Error> {
         Ok(Self {
             schedule: settings.schedule,
             filter: Filter::new(&settings.filter)?,
-            passes: settings.own_passes(passes, job::place()),
-            current: 0,
+            passes: Passes::new(settings.own_passes(groups.len(), job::place()), groups),
             kernels: FxHashMap::default(),
             shapes: FxHashMap::default(),
             place: Place::default(),
@@ -81,7 +79,7 @@ impl Rotation {
 
     /// Call this for every launch while collection is on, in order.
     pub fn next(&mut self, symbol: &str, shape: Shape) -> Turn {
-        let passes = self.passes.len();
+        let passes = self.passes.count();
         let kernel = match self.kernels.get_mut(symbol) {
             Some(kernel) => kernel,
             None => {
@@ -108,7 +106,7 @@ impl Rotation {
         let (site, turn) = match self.schedule {
             Schedule::UntilCovered { launches } => {
                 let rounds = (launches / passes as u32).max(1);
-                let Some(turn) = shaped.sites.take_turn(place, rounds, self.current) else {
+                let Some(turn) = shaped.sites.take_turn(place, rounds, &self.passes) else {
                     return Turn::Skip;
                 };
                 ((FxBuildHasher.hash_one((shaped.id, place)) as u32).max(1), turn)
@@ -120,7 +118,6 @@ impl Rotation {
         self.measured += 1;
         kernel.measured += 1;
         shaped.measured += 1;
-        self.current = turn % passes;
-        Turn::Measure { pass: self.passes[self.current], site }
+        Turn::Measure { pass: self.passes.take(turn), site }
     }
 }

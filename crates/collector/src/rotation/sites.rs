@@ -6,6 +6,8 @@
 
 use rustc_hash::FxHashMap;
 
+use super::passes::Passes;
+
 /// A kernel that is launched in no fixed order would otherwise never stop making new sites.
 const MOST_SITES_OF_A_SHAPE: usize = 64;
 
@@ -27,23 +29,21 @@ impl Sites {
     }
 
     /// The pass that the site at `place` takes next, unless it has had all of them `rounds` times.
-    pub fn take_turn(&mut self, place: Place, rounds: u32, current: usize) -> Option<usize> {
-        let passes = self.of_all.len();
+    pub fn take_turn(&mut self, place: Place, rounds: u32, passes: &Passes) -> Option<usize> {
         if self.by_place.len() >= MOST_SITES_OF_A_SHAPE && !self.by_place.contains_key(&place) {
             return None;
         }
         let other_sites = self.by_place.len() - usize::from(self.by_place.contains_key(&place));
-        let site = self.by_place.entry(place).or_insert_with(|| vec![0; passes]);
+        let site = self.by_place.entry(place).or_insert_with(|| vec![0; passes.count()]);
         if site.iter().all(|&taken| taken >= rounds) {
             return None;
         }
-        // A change of pass costs as much as measuring a hundred kernels, so the current one is kept
+        // A change of pass costs as much as measuring tens of kernels, so the current one is kept
         // if the site lacks it. The exception is a loop, whose first launches have sites of their
         // own: what they took is left for last, so that as many launches as passes cover the shape.
         let elsewhere = self.of_all.iter().sum::<u32>() - site.iter().sum::<u32>();
         let is_loop = elsewhere as usize <= other_sites;
-        let in_turn = (0..passes).map(|step| (current + step) % passes);
-        let pass = in_turn.min_by_key(|&pass| (site[pass], is_loop && self.of_all[pass] > 0))?;
+        let pass = passes.best_by(|pass| (site[pass], is_loop && self.of_all[pass] > 0))?;
         site[pass] += 1;
         self.of_all[pass] += 1;
         Some(pass)

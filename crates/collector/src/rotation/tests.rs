@@ -3,7 +3,8 @@ use journal::DispatchFilter;
 use super::*;
 
 fn rotation(schedule: Schedule, filter: DispatchFilter, passes: usize) -> Rotation {
-    Rotation::new(&CounterSettings { schedule, filter, ..Default::default() }, passes).unwrap()
+    let settings = CounterSettings { schedule, filter, ..Default::default() };
+    Rotation::new(&settings, &vec![vec![String::new()]; passes]).unwrap()
 }
 
 /// A letter is a kernel, in upper case with a second shape. The answer has a pass or `-` for each.
@@ -42,6 +43,15 @@ fn the_kernels_of_a_step_share_a_pass() {
     passes_of(&mut rotation, "cd");
     let steps: Vec<String> = (0..2).map(|_| passes_of(&mut rotation, "abcd")).collect();
     assert_eq!(steps, ["0011", "1122"]);
+}
+
+#[test]
+fn a_second_loop_takes_the_passes_with_fewer_counters_first() {
+    let schedule = Schedule::UntilCovered { launches: 1 };
+    let groups = [5, 3, 1, 2].map(|counters| vec![String::new(); counters]);
+    let settings = CounterSettings { schedule, ..Default::default() };
+    let mut rotation = Rotation::new(&settings, &groups).unwrap();
+    assert_eq!(passes_of(&mut rotation, "aaaabbbb"), "01233210");
 }
 
 #[test]

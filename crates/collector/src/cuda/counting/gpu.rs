@@ -17,6 +17,8 @@ use crate::rotation::{Rotation, Shape, Turn};
 
 /// After this long without a measured kernel, the counters go back to the machine.
 const IDLE: Duration = Duration::from_millis(600);
+/// A pass that is younger is not ended just to save its values, since it would be set up again.
+const UNSAVED: Duration = Duration::from_millis(200);
 /// How long to wait for another process to give them back.
 const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -58,7 +60,7 @@ impl Gpu {
         let meter = meter.map_err(explain)?;
         Ok(Some(Self {
             uuid: cuda.driver.device_uuid(device).map_err(explain)?,
-            rotation: Rotation::new(settings, groups.len()).map_err(|error| error.to_string())?,
+            rotation: Rotation::new(settings, groups).map_err(|error| error.to_string())?,
             peers: Peers::default(),
             turn: Turn::Skip,
             traced: None,
@@ -155,7 +157,7 @@ impl Gpu {
     pub fn rest(&mut self) {
         if self.last_measured.elapsed() >= IDLE {
             self.release();
-        } else {
+        } else if !self.cuda.recorder.gate.is_collecting() || self.meter.pass_age() >= UNSAVED {
             self.attempt(Meter::end_pass);
         }
     }

@@ -2,6 +2,7 @@
 //! hardware and one read-out.
 
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
 
 use journal::rows::{CounterPass, CounterValue, Severity};
 use vendor::Result;
@@ -44,6 +45,7 @@ pub struct Meter {
     running: Option<Running>,
     /// The pass that the hardware is set up for.
     open: Option<usize>,
+    opened: Instant,
     /// The last may still be under way.
     launches: Vec<CounterPass>,
 }
@@ -78,6 +80,7 @@ impl Meter {
             replay: if replay_kernels { Replay::Kernel } else { Replay::Never },
             running: None,
             open: None,
+            opened: Instant::now(),
             launches: Vec::new(),
             cuda,
             chip,
@@ -117,8 +120,14 @@ impl Meter {
             let Group { configuration, blank, .. } = &self.groups[pass];
             // SAFETY: the groups never change, and the session was begun with their data.
             unsafe { session.begin_pass(configuration, blank) }?;
+            self.opened = Instant::now();
         }
         Ok(())
+    }
+
+    /// How long ago the last pass was set up.
+    pub fn pass_age(&self) -> Duration {
+        self.opened.elapsed()
     }
 
     /// Measures the launch that is about to be made, by the call with this correlation id.
