@@ -50,8 +50,10 @@ pub struct Cuda {
     buffers: Buffers,
     translator: Mutex<Translator>,
     listeners: OnceLock<Listeners>,
-    /// Held while CUPTI is driven, so that another tool cannot take over halfway.
+    /// Held while CUPTI is driven, so that neither a flush nor another tool comes in halfway.
     using: Mutex<()>,
+    /// Held while waiting for `using`, so that a loop of launches cannot keep the timer out.
+    next_to_use: Mutex<()>,
 }
 
 /// The driver calls this from the program's first CUDA call. CUDA must not be used here.
@@ -111,6 +113,7 @@ impl Cuda {
             translator: Mutex::default(),
             listeners: OnceLock::new(),
             using: Mutex::default(),
+            next_to_use: Mutex::default(),
             recorder,
             driver,
             driver_version,
@@ -153,6 +156,7 @@ impl Cuda {
 
     /// `None` once another tool has CUPTI: from then on we leave it alone.
     fn use_cupti(&self) -> Option<MutexGuard<'_, ()>> {
+        let _next = lock(&self.next_to_use);
         Some(lock(&self.using)).filter(|_| !rival::has_cupti())
     }
 

@@ -11,6 +11,14 @@ fn kernel_replay_covers_a_kernel_that_runs_once() {
 }
 
 #[test]
+fn records_are_saved_between_replayed_kernels_and_never_during_one() {
+    let folder = Folder::new();
+    let flags = ["--replay", "kernel", "--launches", "all"];
+    folder.count_with(&flags, &TWO_PASSES, "launch 50 slow 20000000; raise 9").says("SIGKILL");
+    assert!(folder.dispatches_with(WARPS).starts_with("1 2 3 4 5 "));
+}
+
+#[test]
 fn app_replay_gives_every_pass_the_same_arguments() {
     let folder = Folder::new();
     let flags = [&["--replay", "app", "--counters"][..], &TWO_PASSES].concat();

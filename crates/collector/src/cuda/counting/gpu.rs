@@ -1,5 +1,6 @@
 //! Decides what happens around each launch on one GPU.
 
+use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
 use journal::CounterSettings;
@@ -75,7 +76,10 @@ impl Gpu {
         }))
     }
 
-    pub fn before_launch(&mut self, call: &Call) {
+    /// What it returns must be held until the launch has ended: CUPTI deadlocks if its records are
+    /// flushed while it replays a kernel.
+    #[must_use]
+    pub fn before_launch(&mut self, call: &Call) -> Option<MutexGuard<'static, ()>> {
         self.turn = match call.kernel_launch() {
             _ if self.has_ended => Turn::Skip,
             Some(launch) => {
@@ -89,6 +93,8 @@ impl Gpu {
         if matches!(self.turn, Turn::Measure { .. }) && !self.may_measure() {
             self.turn = Turn::Skip;
         }
+        let is_replayed = self.replays_kernels && matches!(self.turn, Turn::Measure { .. });
+        let using_cupti = is_replayed.then(|| self.cuda.use_cupti()).flatten();
         match self.turn {
             Turn::Skip => {}
             Turn::Excluded | Turn::WaitsOnPeers => self.attempt(Meter::end_pass),
@@ -108,6 +114,7 @@ impl Gpu {
             }
             _ => {}
         }
+        using_cupti
     }
 
     pub fn after_launch(&mut self, call: &Call) {

@@ -31,9 +31,14 @@ const CAPTURE_END: &str = "cuStreamEndCapture";
 
 type SharedGpu = &'static Mutex<Gpu>;
 
+/// What a thread holds from a launch's entry to its exit.
+struct Launching {
+    gpu: MutexGuard<'static, Gpu>,
+    _using_cupti: Option<MutexGuard<'static, ()>>,
+}
+
 thread_local! {
-    /// The GPU that this thread is launching on.
-    static LAUNCHING: RefCell<Option<MutexGuard<'static, Gpu>>> = const { RefCell::new(None) };
+    static LAUNCHING: RefCell<Option<Launching>> = const { RefCell::new(None) };
 }
 
 pub struct Counting {
@@ -70,8 +75,8 @@ impl Counting {
 
     fn on_launch(&self, call: &Call) {
         if !call.is_entry() {
-            if let Some(mut gpu) = LAUNCHING.try_with(RefCell::take).ok().flatten() {
-                gpu.after_launch(call);
+            if let Some(mut launching) = LAUNCHING.try_with(RefCell::take).ok().flatten() {
+                launching.gpu.after_launch(call);
             }
         } else if self.cuda.recorder.gate.is_collecting()
             && !self.cuda.recorder.is_finished()
@@ -81,8 +86,8 @@ impl Counting {
             let mut gpu = lock(gpu);
             if self.captures.load(Ordering::SeqCst) == 0 {
                 let _ = LAUNCHING.try_with(|launching| {
-                    gpu.before_launch(call);
-                    launching.replace(Some(gpu))
+                    let _using_cupti = gpu.before_launch(call);
+                    launching.replace(Some(Launching { gpu, _using_cupti }))
                 });
             }
         }

@@ -22,6 +22,7 @@ struct Configuration {
 const Configuration* configuration_of(const uint8_t* image, size_t bytes);
 
 bool is_traced(CUpti_ActivityKind);
+bool is_replaying();
 
 // One measured kernel, or one sample.
 struct Range {

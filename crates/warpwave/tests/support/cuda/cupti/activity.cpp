@@ -148,6 +148,7 @@ CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) {
 #endif
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+    if (cupti::is_replaying()) cupti::misuse("a flush met a kernel replay, which hangs");
     {
         std::lock_guard lock(mutex);
         for (auto& [thread, buffer] : filling)

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <mutex>
 
 #include "../counting.h"
@@ -31,6 +32,8 @@ struct Sampler {
     std::vector<Range> kernels;
 } & sampler = *new Sampler{};
 
+std::atomic<bool> replaying;
+
 void observe(const gpu::Kernel& kernel, uint32_t) {
     const uint64_t warps = kernel.blocks * ((kernel.threads + 31) / 32);
     if (std::lock_guard lock(sampler.mutex); sampler.is_running) sampler.kernels.push_back({{}, gpu::now(), kernel.duration_ns, warps});
@@ -40,6 +43,10 @@ void observe(const gpu::Kernel& kernel, uint32_t) {
     if (!session.replays_kernels && cupti::is_traced(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
         misuse("the usual tracing patches a kernel, which falsifies its counters");
     session.pending.push_back({session.configuration, 0, kernel.duration_ns, warps});
+    if (!session.replays_kernels) return;
+    replaying = true;
+    usleep(session.configuration->passes * kernel.duration_ns / 1000);
+    replaying = false;
 }
 const bool is_observing = (cupti::kernel_observers().push_back(observe), true);
 
@@ -52,6 +59,8 @@ void read_out() {
 }
 
 }  // namespace
+
+bool cupti::is_replaying() { return replaying; }
 
 #define DEFINE(function, Parameters, ...) \
     CUptiResult function(Parameters* p) { MAY_FAIL; __VA_ARGS__; return CUPTI_SUCCESS; }
