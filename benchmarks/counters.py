@@ -144,16 +144,16 @@ def sampling_cost(warpwave: str, folder: Path, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("warpwave")
-    parser.add_argument("benchmark", choices=["ncu", "sampling"])
+    parser.add_argument("names", nargs="+", choices=["ncu", "sampling"])
     parser.add_argument("--kernels", type=int, help="give ncu only the step's first kernels")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--keep", type=Path, help="a folder for the captures and ncu's output")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
-        if args.benchmark == "ncu":
+        if "ncu" in args.names:
             against_ncu(args.warpwave, folder, args.kernels)
-        else:
+        if "sampling" in args.names:
             sampling_cost(args.warpwave, folder, args.rounds)
 
 
