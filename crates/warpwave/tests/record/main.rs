@@ -91,6 +91,14 @@ impl Background {
     fn start(command: &mut Command) -> Self {
         use std::os::unix::process::CommandExt;
         command.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // A shell's background job ignores interrupts, and so would the program if we are one.
+        // SAFETY: `signal` may be called between fork and exec, and this installs no handler.
+        unsafe {
+            command.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         Self(Some(command.spawn().unwrap()))
     }
 
