@@ -1,5 +1,5 @@
 """Checks counters and roofs on a real NVIDIA GPU that nothing else is using. Needs nvcc, and
-PyTorch for `products`.
+PyTorch for `products` and `pytorch_replay`.
 
 Usage: python tests/gpu/counters/check.py WARPWAVE [CHECK...]
 """
@@ -80,6 +80,18 @@ def check_kernel_replay():
     same(values(capture, "add_one", "SQ_WAVES"), [2] * 3)
     same(len(values(capture, "add_one", THROUGHPUT)), 3)
     same(query(capture, "select count(*), min(duration_ns) > 0 from kernels"), [["3", "1"]])
+
+
+def check_pytorch_replay():
+    capture = tempfile.mkdtemp(dir=".", prefix="pytorch")
+    script = Path(__file__).resolve().parents[3] / "benchmarks/train_loss.py"
+    training = [sys.executable, script, "--warm-up=1", "--steps=1"]
+    alone = run(*training, seconds=60)
+    flags = ["--no-roof", "--replay", "kernel", "--counters", "SQ_WAVES", THROUGHPUT]
+    replayed = run(WARPWAVE, "record", "-o", capture, *flags, "--", *training, seconds=60)
+    same(replayed.stdout.splitlines()[-1], alone.stdout.splitlines()[-1])
+    ((measured,),) = query(capture, f"select count(*) from counters where name = '{THROUGHPUT}'")
+    assert int(measured) >= 160, measured
 
 
 def check_app_replay():
