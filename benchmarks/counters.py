@@ -14,6 +14,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+from recording import record
+
 TRAIN = [sys.executable, str(Path(__file__).with_name("train_loss.py"))]
 # The first step, and one for each pass of any chip's catalog.
 STEPS = 33
@@ -98,11 +100,11 @@ def print_differences(ours: Values, theirs: Values) -> None:
 
 def against_ncu(warpwave: str, folder: Path, kernels: int | None) -> None:
     capture, train = str(folder / "capture"), [*TRAIN, "--warm-up=1", f"--steps={STEPS - 1}"]
-    record = [warpwave, "record", "--force", "-o", capture, "--counters", "--no-roof", "-q", "--"]
+    counting = record(warpwave, "--counters", "--no-roof", "-q", capture=capture)
     # The first run on a machine also plans the passes, and reads PyTorch from the disk.
-    first_s, _ = timed(*record, *train)
+    first_s, _ = timed(*counting, *train)
     alone_s, alone = timed(*train)
-    ours_s, counted = timed(*record, *train)
+    ours_s, counted = timed(*counting, *train)
     step = second_step(warpwave, capture)
     ours = our_values(warpwave, capture, step)
     covered = sum(all(at in values for values in ours.values()) for at in range(len(step)))
@@ -126,17 +128,8 @@ def sampling_cost(warpwave: str, folder: Path, rounds: int) -> None:
         output = timed(*front, *TRAIN, "--size=large", "--warm-up=5", "--steps=20")[1]
         return float(output.split()[0].removeprefix("step_ms="))
 
-    record = [
-        warpwave,
-        "record",
-        "--force",
-        "-o",
-        str(folder / "sampled"),
-        "--sample-counters",
-        "-q",
-        "--",
-    ]
-    pairs = [(step_ms(), step_ms(*record)) for _ in range(rounds)]
+    sampling = record(warpwave, "--sample-counters", "-q", capture=str(folder / "sampled"))
+    pairs = [(step_ms(), step_ms(*sampling)) for _ in range(rounds)]
     ratio = statistics.median(sampled / alone for alone, sampled in pairs)
     print(f"ms a step, alone and sampled: {pairs}; ratio {ratio:.4f}")
 
