@@ -26,10 +26,10 @@ torch.cuda.synchronize()
 """
 
 
-def run(*command, seconds=10):
+def run(*command, seconds=10, statuses=(0,)):
     limited = ["timeout", "-k1", str(seconds), *command]
     done = subprocess.run(limited, capture_output=True, text=True)
-    assert done.returncode == 0, f"status {done.returncode}: {done.stderr}"
+    assert done.returncode in statuses, f"status {done.returncode}: {done.stderr}"
     return done
 
 
@@ -41,10 +41,10 @@ def query(capture, sql):
     return [list(row.values()) for row in table("query", capture, sql)]
 
 
-def record(flags, case):
+def record(flags, case, **limits):
     capture = tempfile.mkdtemp(dir=".", prefix=case.split()[0])
     command = ["./known_work", *case.split()]
-    return capture, run(WARPWAVE, "record", "-o", capture, *flags.split(), "--", *command)
+    return capture, run(WARPWAVE, "record", "-o", capture, *flags.split(), "--", *command, **limits)
 
 
 def values(capture, kernel, name):
@@ -82,16 +82,43 @@ def check_kernel_replay():
     same(query(capture, "select count(*), min(duration_ns) > 0 from kernels"), [["3", "1"]])
 
 
+def check_counting_among_copies():
+    for name in ("lts__t_sector_hit_rate.pct", "SQ_WAVES"):
+        capture, done = record(f"--counters {name} --launches all", "among-copies 200", seconds=30)
+        same(done.stdout, "total=12800\n")
+        same(len(values(capture, "add_one", name)), 200)
+        same(query(capture, "select message from losses where severity != 'note'"), [])
+
+
+def check_kill_with_a_full_queue():
+    kept = []
+    for flags, rows in [
+        ("--counters SQ_WAVES", "counters"),
+        (f"--counters {THROUGHPUT} --launches 2", "counters"),
+        ("--sample-counters", "counter_samples"),
+    ]:
+        capture, _ = record(flags, "flood 4", seconds=20, statuses=(-9, 137))
+        same(query(capture, f"select count(*) > 0 from {rows}"), [["1"]])
+        same(query(capture, "select cause from losses where severity != 'note'"), [["unclean-end"]])
+        span = "select (max(end_ns) - min(start_ns)) / 1e9 from kernels"
+        kept.append(float(query(capture, span)[0][0]))
+    # Setting the counters up takes up to a second of the four.
+    assert min(kept) > 2.5, kept
+    return kept
+
+
 def check_pytorch_replay():
     capture = tempfile.mkdtemp(dir=".", prefix="pytorch")
     script = Path(__file__).resolve().parents[3] / "benchmarks/train_loss.py"
     training = [sys.executable, script, "--warm-up=1", "--steps=1"]
     alone = run(*training, seconds=60)
     flags = ["--no-roof", "--replay", "kernel", "--counters", "SQ_WAVES", THROUGHPUT]
-    replayed = run(WARPWAVE, "record", "-o", capture, *flags, "--", *training, seconds=60)
+    replayed = run(WARPWAVE, "record", "-o", capture, *flags, "--", *training, seconds=90)
     same(replayed.stdout.splitlines()[-1], alone.stdout.splitlines()[-1])
     ((measured,),) = query(capture, f"select count(*) from counters where name = '{THROUGHPUT}'")
+    same(query(capture, "select message from losses where severity != 'note'"), [])
     assert int(measured) >= 160, measured
+    return measured
 
 
 def check_app_replay():

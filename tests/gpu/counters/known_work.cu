@@ -4,10 +4,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <thread>
 
 constexpr int kBlocks = 1024, kThreads = 256, kRounds = 1000;
 constexpr size_t kCopyBytes = size_t{2} << 30, kStreamBytes = size_t{1} << 30;
@@ -55,6 +58,31 @@ static void count(int launches) {
   for (int i = 0; i < launches; ++i) add_one<<<1, 64>>>(total);
   check(cudaMemcpy(&result, total, 4, cudaMemcpyDeviceToHost));
   printf("total=%d\n", result);
+}
+
+// A second thread keeps filling buffers of records meanwhile.
+static void count_among_copies(int launches) {
+  std::atomic<bool> done{false};
+  std::thread copier([&done, place = zeros<int>(4)] {
+    cudaStream_t stream;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    for (int value = 0; !done; ++value) {
+      check(cudaMemcpyAsync(place, &value, 4, cudaMemcpyHostToDevice, stream));
+      check(cudaStreamSynchronize(stream));
+    }
+  });
+  count(launches);
+  done = true;
+  copier.join();
+}
+
+// Launches far faster than the GPU works, so that each launch waits for room in the queue.
+static void flood_until_killed(int seconds) {
+  auto* values = zeros<char>(kStreamBytes);
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(seconds);
+  while (std::chrono::steady_clock::now() < end)
+    fma32<<<kStreamBytes / 16 / kThreads, kThreads>>>((float*)values, 0.5f);
+  raise(SIGKILL);
 }
 
 static void exact(int launches) {
@@ -143,6 +171,8 @@ int main(int argc, char** argv) {
     return 0;
   }
   if (name == "count") count(launches);
+  else if (name == "among-copies") count_among_copies(launches);
+  else if (name == "flood") flood_until_killed(launches);
   else if (name == "exact") exact(launches);
   else if (name == "roofline") roofline(launches), product(4096, launches), product(8, launches);
   else if (name == "speeds") speeds(launches);

@@ -1,6 +1,6 @@
 //! What the data cannot decide, and the recording that would.
 
-use capture::{Capture, Process, Tables};
+use capture::{Capture, Process, Tables, Vendor};
 use serde::Serialize;
 
 use super::counter_rules::can_judge;
@@ -78,11 +78,11 @@ fn what_limits(capture: &Capture, summary: &Summary) -> Open {
     Some((format!("{label} is {share} of the {whole}. {advice}:"), flags))
 }
 
-/// Kernel replay is quicker, but AMD has none, and it hangs PyTorch.
 fn counter_flags(kernel: &KernelTotals) -> &'static str {
-    match kernel.durations.count >= ROTATION_LAUNCHES {
-        true => "--counters ",
-        false => "--counters --replay app ",
+    match kernel.process.vendor() {
+        _ if kernel.durations.count >= ROTATION_LAUNCHES => "--counters ",
+        Vendor::Amd => "--counters --replay app ",
+        _ => "--counters --replay kernel ",
     }
 }
 

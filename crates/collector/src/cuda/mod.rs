@@ -129,6 +129,9 @@ impl Cuda {
         self.cupti.use_system_thread_ids()?;
         self.cupti.use_clock(rival::clock)?;
         self.buffers.register(&self.cupti)?;
+        if self.replays_kernels() {
+            self.cupti.set_flushing_by_itself(false)?;
+        }
         for kind in RESOURCE_KINDS {
             self.cupti.set_kind(kind, true)?;
         }
@@ -158,6 +161,11 @@ impl Cuda {
     fn use_cupti(&self) -> Option<MutexGuard<'_, ()>> {
         let _next = lock(&self.next_to_use);
         Some(lock(&self.using)).filter(|_| !rival::has_cupti())
+    }
+
+    /// CUPTI deadlocks if it gathers records during a replay, whether asked to or by itself.
+    fn replays_kernels(&self) -> bool {
+        self.recorder.settings.counters.as_ref().is_some_and(|counters| counters.replay_kernels)
     }
 
     fn has_seen_device(&self) -> bool {

@@ -85,6 +85,9 @@ fn give_way(cuda: &Cuda) {
         }
         cuda.note_failure(cuda.calls.set_stream_creation_traced(&cuda.cupti, false));
         cuda.drain();
+        if cuda.replays_kernels() {
+            cuda.note_failure(cuda.cupti.set_flushing_by_itself(true));
+        }
         record_takeover(cuda);
     }
 }

@@ -37,9 +37,10 @@ pub fn note_gaps(
         process.add_loss("graph-not-counted", Severity::Note, None, &message);
     }
     if let Some(names) = rare {
+        let replay = if process.vendor() == capture::Vendor::Nvidia { "kernel" } else { "app" };
         let message = format!(
             "Some kernels ran too few times with one shape to take all {needed} passes, and lack \
-             metrics: {names}. Run more steps, ask for fewer metrics, or add --replay app."
+             metrics: {names}. Run more steps, ask for fewer metrics, or add --replay {replay}."
         );
         process.add_loss("kernel-not-covered", Severity::Note, None, &message);
     }

@@ -40,13 +40,6 @@ impl Plan {
         recording.additions = self.additions.clone();
     }
 
-    /// Replay can come unasked, and a hung program cannot say why it hangs.
-    pub fn warn_of_kernel_replay(&self, way_out: &str) {
-        if self.settings.replay_kernels {
-            say(&format!("warning: kernel replay can hang a PyTorch program. For one, {way_out}."));
-        }
-    }
-
     fn runs(&self) -> usize {
         let groups = self.settings.plans.iter().map(|plan| plan.groups.len());
         groups.filter(|_| self.replays_program).fold(1, usize::max)

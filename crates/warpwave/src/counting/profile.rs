@@ -66,7 +66,6 @@ impl Plan {
             "one rank of a job cannot run the program again by itself. Let the counters rotate in \
              one run, or put warpwave in front of the launcher."
         );
-        plan.warn_of_kernel_replay("ask for the catalog's metrics, with --replay app if need be");
         Ok(plan)
     }
 

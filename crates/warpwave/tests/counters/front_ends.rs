@@ -78,7 +78,7 @@ fn repeated_pmc_runs_the_program_for_each_and_filters_apply() {
 fn a_group_of_several_passes_is_replayed() {
     let folder = Folder::new();
     let outcome = folder.run(&format!("{ROCPROFV3} --pmc {FMA} SQ_WAVES"), "launch 1 work 500");
-    outcome.succeeds().says("each kernel is run 2 times").says("can hang a PyTorch program");
+    outcome.succeeds().says("each kernel is run 2 times");
     assert_eq!(
         folder.counter_file("results"),
         ["1|SQ_WAVES|1024".to_owned(), format!("1|{FMA}|500")]

@@ -11,14 +11,6 @@ fn kernel_replay_covers_a_kernel_that_runs_once() {
 }
 
 #[test]
-fn kernel_replay_alone_warns_that_it_can_hang_pytorch() {
-    for (replay, warns) in [("kernel", true), ("app", false), ("none", false)] {
-        let outcome = Folder::new().count_with(&["--replay", replay], &TWO_PASSES, "launch 2");
-        assert_eq!(outcome.succeeds().stderr.contains("can hang a PyTorch"), warns, "{replay}");
-    }
-}
-
-#[test]
 fn records_are_saved_between_replayed_kernels_and_never_during_one() {
     let folder = Folder::new();
     let flags = ["--replay", "kernel", "--launches", "all"];
@@ -147,7 +139,6 @@ fn a_metric_that_needs_several_passes_by_itself_brings_kernel_replay() {
     folder
         .count(&[name], "launch 1")
         .says("kernels will be replayed")
-        .says("can hang a PyTorch program")
         .says("1 counter in 8 passes");
     assert_eq!(folder.dispatches_with(name), "1");
 }

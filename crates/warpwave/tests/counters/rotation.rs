@@ -41,7 +41,7 @@ fn a_kernel_that_runs_too_few_times_is_named_and_keeps_its_gaps() {
     let folder = Folder::new();
     let outcome = folder.count(&TWO_PASSES, "launch 1 rare; launch 2 usual");
     let note = folder.query("select message from losses where cause = 'kernel-not-covered'");
-    assert!(note[0].contains("metrics: rare. ") && note[0].contains("--replay app"), "{note:?}");
+    assert!(note[0].contains("metrics: rare. ") && note[0].contains("--replay kernel"), "{note:?}");
     outcome.says("too few times");
     assert_eq!(folder.dispatches_with(WARPS), "2 3");
 }

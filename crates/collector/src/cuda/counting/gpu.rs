@@ -31,9 +31,8 @@ pub struct Gpu {
     meter: Meter,
     peers: Peers,
     turn: Turn,
-    /// Set during a launch. Kernel replay takes the tracing out by itself.
+    /// Set during a launch.
     traced: Option<Traced>,
-    replays_kernels: bool,
     /// Held for as long as the meter has a session.
     lock: Option<GpuLock>,
     lock_patience: Duration,
@@ -65,7 +64,6 @@ impl Gpu {
             peers: Peers::default(),
             turn: Turn::Skip,
             traced: None,
-            replays_kernels: settings.replay_kernels,
             lock: None,
             lock_patience: LOCK_PATIENCE,
             last_measured: Instant::now(),
@@ -76,8 +74,7 @@ impl Gpu {
         }))
     }
 
-    /// What it returns must be held until the launch has ended: CUPTI deadlocks if its records are
-    /// flushed while it replays a kernel.
+    /// What it returns keeps flushes out of a replay. Drop it just before [`Self::after_launch`].
     #[must_use]
     pub fn before_launch(&mut self, call: &Call) -> Option<MutexGuard<'static, ()>> {
         self.turn = match call.kernel_launch() {
@@ -93,8 +90,6 @@ impl Gpu {
         if matches!(self.turn, Turn::Measure { .. }) && !self.may_measure() {
             self.turn = Turn::Skip;
         }
-        let is_replayed = self.replays_kernels && matches!(self.turn, Turn::Measure { .. });
-        let using_cupti = is_replayed.then(|| self.cuda.use_cupti()).flatten();
         match self.turn {
             Turn::Skip => {}
             Turn::Excluded | Turn::WaitsOnPeers => self.attempt(Meter::end_pass),
@@ -104,16 +99,14 @@ impl Gpu {
             }
         }
         let to_measure = matches!(self.turn, Turn::Measure { .. }) && !self.has_ended;
-        self.traced = (!self.replays_kernels).then(|| Traced::begin(self.cuda, to_measure));
-        match (self.turn, &self.traced) {
-            (Turn::Measure { .. }, Some(Traced { is_measured: false, .. })) => {
-                self.turn = Turn::Skip
-            }
-            (Turn::Measure { site, .. }, _) => {
-                self.attempt(|meter| meter.start(call.data.correlation_id, site))
-            }
-            _ => {}
+        let is_measured = self.traced.insert(Traced::begin(self.cuda, to_measure)).is_measured;
+        let Turn::Measure { site, .. } = self.turn else { return None };
+        if !is_measured {
+            self.turn = Turn::Skip;
+            return None;
         }
+        let using_cupti = self.cuda.replays_kernels().then(|| self.cuda.use_cupti()).flatten();
+        self.attempt(|meter| meter.start(call.data.correlation_id, site));
         using_cupti
     }
 

@@ -34,7 +34,7 @@ type SharedGpu = &'static Mutex<Gpu>;
 /// What a thread holds from a launch's entry to its exit.
 struct Launching {
     gpu: MutexGuard<'static, Gpu>,
-    _using_cupti: Option<MutexGuard<'static, ()>>,
+    using_cupti: Option<MutexGuard<'static, ()>>,
 }
 
 thread_local! {
@@ -76,6 +76,7 @@ impl Counting {
     fn on_launch(&self, call: &Call) {
         if !call.is_entry() {
             if let Some(mut launching) = LAUNCHING.try_with(RefCell::take).ok().flatten() {
+                drop(launching.using_cupti);
                 launching.gpu.after_launch(call);
             }
         } else if self.cuda.recorder.gate.is_collecting()
@@ -86,8 +87,8 @@ impl Counting {
             let mut gpu = lock(gpu);
             if self.captures.load(Ordering::SeqCst) == 0 {
                 let _ = LAUNCHING.try_with(|launching| {
-                    let _using_cupti = gpu.before_launch(call);
-                    launching.replace(Some(Launching { gpu, _using_cupti }))
+                    let using_cupti = gpu.before_launch(call);
+                    launching.replace(Some(Launching { gpu, using_cupti }))
                 });
             }
         }

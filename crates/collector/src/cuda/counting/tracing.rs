@@ -1,9 +1,10 @@
 //! Changes how kernels are traced for as long as a measured one is being launched.
 //!
 //! The usual tracing patches code into kernels. The hardware would count that code, a few percent
-//! of a short kernel, and counters that patch kernels themselves would stay zero. The kind of
-//! tracing that runs kernels one at a time patches nothing, but must never meet a collective. The
-//! kind holds for the whole process, so launches of the two sorts keep apart, even on two GPUs.
+//! of a short kernel, and counters that patch kernels themselves would stay zero. The record of a
+//! replayed kernel would never be complete, and a kill would lose it. The kind of tracing that runs
+//! kernels one at a time patches nothing, but must never meet a collective. The kind holds for the
+//! whole process, so launches of the two sorts keep apart, even on two GPUs.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 

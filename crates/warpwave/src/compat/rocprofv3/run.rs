@@ -76,9 +76,7 @@ impl<'a> Run<'a> {
         let is_profiled = collects && options.selection.profiles(place)?;
         let starts_program = !is_on(options.launch.echo) && options.selection.pid.is_none();
         if is_profiled && starts_program && counters.groups.iter().any(|group| !group.is_empty()) {
-            let plan = Plan::for_pmc(&counters, command)?;
-            plan.warn_of_kernel_replay("give each --pmc only what fits in one pass");
-            plan.attach(&mut recording);
+            Plan::for_pmc(&counters, command)?.attach(&mut recording);
         }
         Ok(Self { options, recording, results: Results::new(pass)?, place, is_profiled })
     }

@@ -29,6 +29,7 @@ CUpti_TimestampCallbackFunc tool_clock;
 bool uses_system_thread_ids;
 std::atomic<bool> enabled[CUPTI_ACTIVITY_KIND_COUNT], selected[2][2048];
 std::atomic<size_t> dropped;
+std::atomic<uint32_t> flush_period_ms;
 
 // Each record is followed by padding and preceded by its size, which clients never see.
 size_t stride(size_t bytes) { return 8 + (bytes + 7) / 8 * 8; }
@@ -50,7 +51,7 @@ void deliver(bool forced) {
     }
 }
 
-// Returns whether a buffer became full.
+// Returns whether full buffers are to be delivered now.
 bool append(const void* record, size_t bytes, const uint64_t* start) {
     static thread_local pid_t thread = gettid();
     std::lock_guard lock(mutex);
@@ -73,7 +74,7 @@ bool append(const void* record, size_t bytes, const uint64_t* start) {
         buffer.starts.push_back(reinterpret_cast<uint64_t*>(place + 8 + offset));
         buffer.complete_at = std::max(buffer.complete_at, start[1]);
     }
-    return is_full;
+    return is_full && cupti::flushes_by_itself();
 }
 
 }  // namespace
@@ -146,6 +147,13 @@ CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) {
     return CUPTI_SUCCESS;
 }
 #endif
+
+CUptiResult cuptiActivityFlushPeriod(uint32_t period_ms) {
+    flush_period_ms = period_ms;
+    return CUPTI_SUCCESS;
+}
+
+bool cupti::flushes_by_itself() { return flush_period_ms == 0; }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
     if (cupti::is_replaying()) cupti::misuse("a flush met a kernel replay, which hangs");

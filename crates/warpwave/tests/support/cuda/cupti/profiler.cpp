@@ -40,10 +40,11 @@ void observe(const gpu::Kernel& kernel, uint32_t) {
     if (!session.is_measuring) return;
     if (kernel.graph) misuse("a graph was launched while counters were on");
     if (gpu::waits_on_peer) misuse("a kernel was serialised with a collective, which hangs");
-    if (!session.replays_kernels && cupti::is_traced(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
-        misuse("the usual tracing patches a kernel, which falsifies its counters");
+    if (cupti::is_traced(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))
+        misuse("the usual tracing falsifies a kernel's counters, and never completes the record of a replayed one");
     session.pending.push_back({session.configuration, 0, kernel.duration_ns, warps});
     if (!session.replays_kernels) return;
+    if (cupti::flushes_by_itself()) misuse("a buffer may fill during a kernel replay, which then hangs");
     replaying = true;
     usleep(session.configuration->passes * kernel.duration_ns / 1000);
     replaying = false;
