@@ -169,6 +169,8 @@ def sampled_until_killed():
     subprocess.run([*command, "timeout", "--foreground", "-s", "KILL", "3", program, "10000"])
     sql = "select sum(samples) as samples, (select sum(duration_ns) from kernels) as ns"
     (found,) = rows("query", capture, f"{sql} from pc_samples")
+    # Starting takes up to a second of the three.
+    assert int(found["ns"] or 0) > 1.5e9, found
     # 132 multiprocessors at 2 GHz give about four a microsecond.
     assert int(found["samples"] or 0) > int(found["ns"]) / 1000, found
     return f"{found['samples']} samples of {int(found['ns']) / 1e9:.1f} s of kernels are kept"

@@ -156,6 +156,7 @@ static void peers(int launches) {
   for (auto& stream : streams) check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   count(launches);
   ncclDevKernel_wait<<<1, 1, 0, streams[0]>>>(flag);
+  sleep(1);  // Long enough for the counters to be given back meanwhile.
   add_one<<<1, 64, 0, streams[1]>>>(flag);
   check(cudaDeviceSynchronize());
   count(launches);

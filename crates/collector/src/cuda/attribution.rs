@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use journal::rows::Attribution;
 use rustc_hash::FxHashMap;
-use vendor::cupti::callbacks::{KERNEL_LAUNCHES, ResourceData, domain};
+use vendor::cupti::callbacks::{GRAPH_LAUNCH, KERNEL_LAUNCHES, ResourceData, domain};
 use vendor::cupti::graphs::{GraphNodes, event};
 
 use super::Cuda;
@@ -14,7 +14,6 @@ use crate::guard::lock;
 use crate::operators;
 
 const NODE_ADDITIONS: [&str; 2] = ["cuGraphAddKernelNode", "cuGraphAddNode"];
-const GRAPH_LAUNCH: &str = "cuGraphLaunch";
 
 thread_local! {
     /// The kernel's symbol, during a call that may add a node to a graph.

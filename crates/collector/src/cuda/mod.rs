@@ -8,6 +8,7 @@ mod counting;
 pub mod listener;
 mod pc_sampling;
 mod profiler_api;
+mod right_of_way;
 mod rival;
 mod streams;
 mod translate;
@@ -18,7 +19,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use journal::rows::Severity;
-use journal::settings::Domains;
+use journal::settings::{Domains, Settings};
 use vendor::cuda::{Driver, Version};
 use vendor::cupti::Cupti;
 use vendor::cupti::activity::kind;
@@ -27,6 +28,7 @@ use vendor::cupti::records::Record;
 use self::buffers::Buffers;
 use self::calls::Calls;
 use self::listener::{Listener, Listeners};
+use self::right_of_way::RightOfWay;
 use self::translate::Translator;
 use crate::guard::{guarded, lock};
 use crate::recorder::{Backend, Recorder};
@@ -54,6 +56,7 @@ pub struct Cuda {
     using: Mutex<()>,
     /// Held while waiting for `using`, so that a loop of launches cannot keep the timer out.
     next_to_use: Mutex<()>,
+    right_of_way: RightOfWay,
 }
 
 /// The driver calls this from the program's first CUDA call. CUDA must not be used here.
@@ -75,19 +78,24 @@ extern "C" fn InitializeInjection() -> c_int {
 /// What goes on beside tracing.
 fn listeners(cuda: &'static Cuda) -> Vec<Box<dyn Listener>> {
     let mut listeners: Vec<Box<dyn Listener>> = Vec::new();
+    let Settings { pc_sampling, counters, counter_sampling, .. } = &cuda.recorder.settings;
+    // It comes first, so that a launch waits before it holds anything.
+    if pc_sampling.is_some() || counters.is_some() || counter_sampling.is_some() {
+        listeners.push(Box::new(&cuda.right_of_way));
+    }
     if cuda.recorder.settings.windows.started_by_program {
         listeners.push(Box::new(profiler_api::ProfilerApi(cuda.recorder)));
     }
     if crate::operators::start(cuda.recorder) {
         listeners.push(Box::new(attribution::Attributor::new(cuda)));
     }
-    if let Some(settings) = cuda.recorder.settings.pc_sampling {
+    if let Some(settings) = *pc_sampling {
         listeners.push(Box::new(pc_sampling::PcSampler::new(cuda, settings)));
     }
-    if let Some(settings) = &cuda.recorder.settings.counters {
+    if let Some(settings) = counters {
         listeners.push(Box::new(counting::Counting::new(cuda, settings)));
     }
-    if let Some(settings) = &cuda.recorder.settings.counter_sampling {
+    if let Some(settings) = counter_sampling {
         listeners.push(Box::new(counter_sampling::Sampling::new(cuda, settings)));
     }
     listeners
@@ -114,6 +122,7 @@ impl Cuda {
             listeners: OnceLock::new(),
             using: Mutex::default(),
             next_to_use: Mutex::default(),
+            right_of_way: RightOfWay::default(),
             recorder,
             driver,
             driver_version,
@@ -185,7 +194,7 @@ impl Cuda {
 
     /// Returns whether CUPTI holds nothing more.
     fn flush_finished_work(&self) -> bool {
-        self.note_failure(self.cupti.flush());
+        self.note_failure(self.right_of_way.during(|| self.cupti.flush()));
         self.buffers.note_flush();
         self.count_dropped();
         self.buffers.all_returned()
@@ -230,10 +239,12 @@ impl Cuda {
 
 impl Backend for Cuda {
     fn set_collecting(&self, on: bool) {
-        if let Some(_using) = self.use_cupti() {
-            self.set_tracing(on);
-        }
-        self.each_listener(|listener| listener.set_collecting(on));
+        self.right_of_way.during(|| {
+            if let Some(_using) = self.use_cupti() {
+                self.set_tracing(on);
+            }
+            self.each_listener(|listener| listener.set_collecting(on));
+        });
     }
 
     fn flush(&self) -> bool {

@@ -75,6 +75,20 @@ fn a_kill_keeps_the_counters_that_were_read() {
 }
 
 #[test]
+fn a_kill_keeps_the_work_of_a_program_that_is_ahead_of_its_gpu() {
+    for (flags, table) in [
+        (&["--launches", "2", "--counters", WARPS][..], "counters"),
+        (&["--sample-counters"], "counter_samples"),
+        (&["--pc-sampling"], "pc_samples"),
+    ] {
+        let folder = Folder::new();
+        folder.command(flags, "flood 400; raise 9").run().says("SIGKILL");
+        assert_eq!(folder.query("select count(*) >= 200 from kernels"), ["1"], "{flags:?}");
+        assert_eq!(folder.query(&format!("select count(*) > 0 from {table}")), ["1"], "{flags:?}");
+    }
+}
+
+#[test]
 fn ranks_share_out_the_passes() {
     let folder = Folder::new();
     for rank in ["0", "1"] {

@@ -91,6 +91,8 @@ impl Gpu {
             self.turn = Turn::Skip;
         }
         match self.turn {
+            // While launches wait for room in the queue, the timer never finds the GPU free.
+            Turn::Skip if self.lock.is_some() && self.is_idle() => self.release(),
             Turn::Skip => {}
             Turn::Excluded | Turn::WaitsOnPeers => self.attempt(Meter::end_pass),
             Turn::Measure { pass, .. } => {
@@ -153,9 +155,13 @@ impl Gpu {
         Ok(())
     }
 
+    fn is_idle(&self) -> bool {
+        self.last_measured.elapsed() >= IDLE
+    }
+
     /// Saves what has been measured, so that a kill loses little.
     pub fn rest(&mut self) {
-        if self.last_measured.elapsed() >= IDLE {
+        if self.is_idle() {
             self.release();
         } else if !self.cuda.recorder.gate.is_collecting() || self.meter.pass_age() >= UNSAVED {
             self.attempt(Meter::end_pass);

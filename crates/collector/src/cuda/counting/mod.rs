@@ -18,14 +18,13 @@ use std::time::Instant;
 use journal::CounterSettings;
 use journal::rows::Severity;
 use rustc_hash::FxHashMap;
-use vendor::cupti::callbacks::{KERNEL_LAUNCHES, ResourceData, domain, resource};
+use vendor::cupti::callbacks::{GRAPH_LAUNCH, KERNEL_LAUNCHES, ResourceData, domain, resource};
 
 use self::gpu::Gpu;
 use super::listener::{Call, Listener};
 use super::{Cuda, DRAIN_POLL, PATIENCE, rival};
 use crate::guard::lock;
 
-const GRAPH_LAUNCH: &str = "cuGraphLaunch";
 const CAPTURE_BEGINNINGS: [&str; 2] = ["cuStreamBeginCapture", "cuStreamBeginCaptureToGraph"];
 const CAPTURE_END: &str = "cuStreamEndCapture";
 

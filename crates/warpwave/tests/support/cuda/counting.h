@@ -10,6 +10,8 @@ namespace gpu {
 // While set, a collective is running that ends only once the program has gone on.
 extern std::atomic<bool> waits_on_peer;
 extern std::atomic<bool> is_capturing;
+// Until when a launch waits, or last waited, for room in the queue.
+extern std::atomic<uint64_t> queue_full_until;
 }  // namespace gpu
 
 namespace cupti {

@@ -1,4 +1,6 @@
 // Steps that counters must not disturb.
+#include <unistd.h>
+
 #include "../app.h"
 #include "../counting.h"
 
@@ -19,4 +21,18 @@ static void capture(const Step& step) {
     gpu::call(DRIVER(cuStreamEndCapture), [] { gpu::is_capturing = false; });
 }
 
-static Steps steps{{"collective", collective, true}, {"stream-capture", capture, true}};
+// COUNT kernels of 5 ms, launched into a queue that is full.
+static void flood(const Step& step) {
+    const gpu::Kernel kernel{"work", 5'000'000};
+    const cuLaunchKernel_params parameters{nullptr, kernel.blocks, 1, 1, kernel.threads, 1, 1};
+    const auto wait_and_run = [&] {
+        gpu::queue_full_until = UINT64_MAX / 2;
+        usleep(kernel.duration_ns / 1000);
+        gpu::run(kernel);
+        gpu::queue_full_until = gpu::now();
+    };
+    for (uint64_t left = step.number(1); left--;)
+        runtime_call(RUNTIME(cudaLaunchKernel_v7000), [&] { gpu::call(DRIVER(cuLaunchKernel), wait_and_run, &parameters, kernel.name); });
+}
+
+static Steps steps{{"flood", flood}, {"collective", collective, true}, {"stream-capture", capture, true}};

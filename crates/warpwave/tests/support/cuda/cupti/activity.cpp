@@ -157,6 +157,8 @@ bool cupti::flushes_by_itself() { return flush_period_ms == 0; }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
     if (cupti::is_replaying()) cupti::misuse("a flush met a kernel replay, which hangs");
+    // The driver's lock, which a waiting launch holds, goes to a flush only in a pause between launches.
+    while (gpu::now() < gpu::queue_full_until + 2'000'000) usleep(500);
     {
         std::lock_guard lock(mutex);
         for (auto& [thread, buffer] : filling)

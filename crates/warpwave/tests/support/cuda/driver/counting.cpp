@@ -4,6 +4,7 @@
 #include "../counting.h"
 
 std::atomic<bool> gpu::waits_on_peer, gpu::is_capturing;
+std::atomic<uint64_t> gpu::queue_full_until;
 
 int gpu::architecture() {
     const char* number = getenv("CUDA_DOUBLE_ARCHITECTURE");
