@@ -9,7 +9,9 @@ const COLLECTOR_SOURCES: [&str; 4] =
 
 fn main() {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
-    println!("cargo::rustc-env=WARPWAVE_COLLECTOR={}", build_collector(&workspace).display());
+    // Clippy makes no program, so any file serves.
+    let collector = if cfg!(clippy) { "/dev/null".into() } else { build_collector(&workspace) };
+    println!("cargo::rustc-env=WARPWAVE_COLLECTOR={}", collector.display());
     println!("cargo::rustc-env=WARPWAVE_COMMIT={}", commit(&workspace));
 }
 
@@ -29,9 +31,6 @@ fn build_collector(workspace: &Path) -> PathBuf {
         .args(["--target", &target, "--target-dir"])
         .arg(&folder)
         .current_dir(workspace)
-        // Under clippy these would lint the collector a second time.
-        .env_remove("RUSTC_WORKSPACE_WRAPPER")
-        .env_remove("CLIPPY_ARGS")
         .status()
         .expect("cargo runs");
     assert!(status.success(), "the collector did not build");
