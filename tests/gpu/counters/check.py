@@ -80,6 +80,9 @@ def check_kernel_replay():
     same(values(capture, "add_one", "SQ_WAVES"), [2] * 3)
     same(len(values(capture, "add_one", THROUGHPUT)), 3)
     same(query(capture, "select count(*), min(duration_ns) > 0 from kernels"), [["3", "1"]])
+    capture, _ = record(f"--counters {THROUGHPUT} --launches 2", "count 9")
+    same(query(capture, "select count(*), min(duration_ns) > 0 from kernels"), [["9", "1"]])
+    same(query(capture, "select message from losses where severity != 'note'"), [])
 
 
 def check_counting_among_copies():

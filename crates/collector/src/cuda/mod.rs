@@ -194,7 +194,7 @@ impl Cuda {
 
     /// Returns whether CUPTI holds nothing more.
     fn flush_finished_work(&self) -> bool {
-        self.note_failure(self.right_of_way.during(|| self.cupti.flush()));
+        self.note_failure(self.right_of_way.flush(|| self.cupti.flush()));
         self.buffers.note_flush();
         self.count_dropped();
         self.buffers.all_returned()
@@ -239,7 +239,7 @@ impl Cuda {
 
 impl Backend for Cuda {
     fn set_collecting(&self, on: bool) {
-        self.right_of_way.during(|| {
+        self.right_of_way.between_launches(|| {
             if let Some(_using) = self.use_cupti() {
                 self.set_tracing(on);
             }

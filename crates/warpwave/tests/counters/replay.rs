@@ -11,6 +11,15 @@ fn kernel_replay_covers_a_kernel_that_runs_once() {
 }
 
 #[test]
+fn kernels_between_replayed_ones_are_traced() {
+    let folder = Folder::new();
+    let script = "launch 3 first; launch 3 second";
+    folder.count_with(&["--replay", "kernel", "--launches", "1"], &TWO_PASSES, script).succeeds();
+    assert_eq!(folder.query("select count(*) from kernels"), ["6"]);
+    assert_eq!(folder.query("select count(*) from losses where severity != 'note'"), ["0"]);
+}
+
+#[test]
 fn records_are_saved_between_replayed_kernels_and_never_during_one() {
     let folder = Folder::new();
     let flags = ["--replay", "kernel", "--launches", "all"];

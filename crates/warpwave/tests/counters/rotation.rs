@@ -89,6 +89,14 @@ fn a_kill_keeps_the_work_of_a_program_that_is_ahead_of_its_gpu() {
 }
 
 #[test]
+fn the_counters_are_not_given_back_during_a_collective() {
+    let folder = Folder::new();
+    let script = "launch 1; collective; sleep 1200; launch 1; stream-capture; sleep 500; end; end";
+    folder.count_with(&["--launches", "1"], &[WARPS], script).succeeds();
+    assert_eq!(folder.query("select count(*) from kernels"), ["3"]);
+}
+
+#[test]
 fn ranks_share_out_the_passes() {
     let folder = Folder::new();
     for rank in ["0", "1"] {

@@ -92,7 +92,7 @@ impl Gpu {
         }
         match self.turn {
             // While launches wait for room in the queue, the timer never finds the GPU free.
-            Turn::Skip if self.lock.is_some() && self.is_idle() => self.release(),
+            Turn::Skip if self.is_idle() => self.try_release(),
             Turn::Skip => {}
             Turn::Excluded | Turn::WaitsOnPeers => self.attempt(Meter::end_pass),
             Turn::Measure { pass, .. } => {
@@ -113,11 +113,15 @@ impl Gpu {
     }
 
     pub fn after_launch(&mut self, call: &Call) {
-        self.traced = None;
         let has_launched = call.has_succeeded();
+        // CUPTI refuses the usual tracing until a replay is over.
+        let _traced = self.traced.take().filter(|_| self.cuda.replays_kernels());
         match (self.turn, call.launch_stream()) {
             (Turn::Measure { .. }, _) => {
                 self.attempt(|meter| meter.stop(has_launched));
+                if self.cuda.replays_kernels() {
+                    self.attempt(Meter::end_pass);
+                }
                 self.last_measured = Instant::now();
             }
             (Turn::Excluded | Turn::WaitsOnPeers, Some(stream)) if has_launched => {
@@ -156,19 +160,26 @@ impl Gpu {
     }
 
     fn is_idle(&self) -> bool {
-        self.last_measured.elapsed() >= IDLE
+        self.lock.is_some() && self.last_measured.elapsed() >= IDLE
     }
 
     /// Saves what has been measured, so that a kill loses little.
     pub fn rest(&mut self) {
         if self.is_idle() {
-            self.release();
+            self.try_release();
         } else if !self.cuda.recorder.gate.is_collecting() || self.meter.pass_age() >= UNSAVED {
             self.attempt(Meter::end_pass);
         }
     }
 
-    pub fn release(&mut self) {
+    /// Ending a session waits for all the GPU's work, which may be waiting for the next launch.
+    pub fn try_release(&mut self) {
+        if self.lock.is_some() && !self.peers.are_running(&self.cuda.driver) {
+            self.release();
+        }
+    }
+
+    fn release(&mut self) {
         self.attempt(Meter::end_pass);
         self.meter.end_session();
         self.lock = None;

@@ -84,13 +84,17 @@ impl Counting {
             && let Some(gpu) = self.gpu_of(call)
         {
             let mut gpu = lock(gpu);
-            if self.captures.load(Ordering::SeqCst) == 0 {
+            if !self.is_capturing() {
                 let _ = LAUNCHING.try_with(|launching| {
                     let using_cupti = gpu.before_launch(call);
                     launching.replace(Some(Launching { gpu, using_cupti }))
                 });
             }
         }
+    }
+
+    fn is_capturing(&self) -> bool {
+        self.captures.load(Ordering::SeqCst) > 0
     }
 
     fn end_capture(&self) {
@@ -113,8 +117,12 @@ impl Listener for Counting {
         let begins_capture = CAPTURE_BEGINNINGS.contains(&call.name);
         match (call.name, call.is_entry()) {
             (_, true) if begins_capture => {
-                self.captures.fetch_add(1, Ordering::SeqCst);
-                self.all_gpus().into_iter().for_each(|gpu| lock(gpu).release());
+                let is_first = self.captures.fetch_add(1, Ordering::SeqCst) == 0;
+                for mut gpu in self.all_gpus().into_iter().map(lock) {
+                    if is_first {
+                        gpu.try_release();
+                    }
+                }
             }
             (_, false) if begins_capture && !call.has_succeeded() => self.end_capture(),
             (CAPTURE_END, false) => self.end_capture(),
@@ -130,7 +138,7 @@ impl Listener for Counting {
     fn flush(&self) {
         // A launch may block for as long as the GPU is busy, and the trace must not wait for it.
         let idle = self.all_gpus().into_iter().filter_map(|gpu| gpu.try_lock().ok());
-        idle.for_each(|mut gpu| gpu.rest());
+        idle.filter(|_| !self.is_capturing()).for_each(|mut gpu| gpu.rest());
     }
 
     fn finish(&self) {

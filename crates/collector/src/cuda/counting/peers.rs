@@ -65,6 +65,15 @@ impl Peers {
         })
     }
 
+    /// Does not wait, and may be asked on any thread.
+    pub fn are_running(&self, driver: &Driver) -> bool {
+        self.last.iter().any(|(&(context, _), Followed { event, .. })| {
+            // SAFETY: the events of a context are forgotten before it is destroyed.
+            unsafe { driver.in_context(context as Handle, || driver.is_pending(event)) }
+                .unwrap_or_default()
+        })
+    }
+
     pub fn forget_context(&mut self, context: Handle) {
         self.last.retain(|key, _| key.0 != context as usize);
     }

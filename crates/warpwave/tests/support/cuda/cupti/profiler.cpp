@@ -62,6 +62,7 @@ void read_out() {
 }  // namespace
 
 bool cupti::is_replaying() { return replaying; }
+bool cupti::is_set_to_replay() { return session.replays_kernels && session.is_measuring; }
 
 #define DEFINE(function, Parameters, ...) \
     CUptiResult function(Parameters* p) { MAY_FAIL; __VA_ARGS__; return CUPTI_SUCCESS; }
@@ -83,7 +84,10 @@ PROFILER(BeginSession,
          session = {&CounterData::at(p->pCounterDataImage), p->replayMode == CUPTI_KernelReplay};
          session.lock = open(".", O_RDONLY | O_CLOEXEC);
          if (flock(session.lock, LOCK_EX | LOCK_NB) != 0) return CUPTI_ERROR_HARDWARE_BUSY)
-PROFILER(EndSession, flock(session.lock, LOCK_UN); close(session.lock); session = {})
+PROFILER(EndSession,
+         if (gpu::waits_on_peer) misuse("the end of a session waited for a collective, which hangs");
+         if (gpu::is_capturing) misuse("the end of a session ruins a stream capture");
+         flock(session.lock, LOCK_UN); close(session.lock); session = {})
 PROFILER(SetConfig,
          if (session.configuration) misuse("one configuration was set over another");
          session.configuration = cupti::configuration_of(p->pConfig, p->configSize);
