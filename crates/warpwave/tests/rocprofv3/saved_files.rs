@@ -54,7 +54,9 @@ fn a_file_that_is_cut_off_gives_its_first_records_and_says_so() {
     scene.profile("--kernel-trace -o out -f csv json", "launch 5000; sync");
     for name in ["out_kernel_trace.csv", "out_results.json"] {
         let whole = std::fs::read(scene.path(name)).unwrap();
-        let end = (whole.len() * 3 / 4..).find(|&at| whole[at] == b'"').unwrap();
+        // A cut between two rows would leave a CSV file that is whole.
+        let is_inside_row = |&at: &usize| whole[at] == b'"' && whole[at - 1] != b'\n';
+        let end = (whole.len() * 3 / 4..).find(is_inside_row).unwrap();
         scene.write("cut", &whole[..end]);
         let report = report_json(scene.path("cut"));
         assert!((3000..5000).contains(&report["kernel_count"].as_u64().unwrap()), "{name}");
