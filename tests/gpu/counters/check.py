@@ -116,7 +116,7 @@ def check_pytorch_replay():
     training = [sys.executable, script, "--warm-up=1", "--steps=1"]
     alone = run(*training, seconds=60)
     flags = ["--no-roof", "--replay", "kernel", "--counters", "SQ_WAVES", THROUGHPUT]
-    replayed = run(WARPWAVE, "record", "-o", capture, *flags, "--", *training, seconds=90)
+    replayed = run(WARPWAVE, "record", "-o", capture, *flags, "--", *training, seconds=60)
     same(replayed.stdout.splitlines()[-1], alone.stdout.splitlines()[-1])
     ((measured,),) = query(capture, f"select count(*) from counters where name = '{THROUGHPUT}'")
     same(query(capture, "select message from losses where severity != 'note'"), [])
