@@ -1,5 +1,6 @@
 //! Questions asked of a capture, answered as typed tables.
 
+mod category;
 pub mod counters;
 pub mod diff;
 mod durations;
@@ -20,6 +21,7 @@ mod timeline;
 pub mod tracks;
 pub mod units;
 
+pub use category::Category;
 pub use durations::Durations;
 pub use kernel_filter::{KernelFilter, NoSuchKernel};
 pub use kernel_label::{kernel_label, kernel_tag};
