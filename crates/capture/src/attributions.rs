@@ -1,6 +1,6 @@
 //! From a kernel to its operator, and to those around that.
 
-use journal::rows::{Attribution, Kernel, Operator};
+use journal::rows::{Attribution, Kernel, Operator, OperatorId};
 use rustc_hash::FxHashMap;
 
 use crate::Process;
@@ -33,23 +33,23 @@ impl<'a> Attributions<'a> {
     }
 
     /// The position in the `operators` table of the innermost operator behind `kernel`.
-    pub fn operator_id(&self, kernel: &Kernel) -> Option<u32> {
+    pub fn operator_id(&self, kernel: &Kernel) -> Option<OperatorId> {
         self.of(kernel).map(|attribution| attribution.operator_id)
     }
 }
 
 impl Process {
     /// The id of an operator, that of its parent, and so on.
-    pub fn operator_chain(&self, operator_id: u32) -> impl Iterator<Item = u32> {
+    pub fn operator_chain(&self, operator_id: OperatorId) -> impl Iterator<Item = OperatorId> {
         std::iter::successors(Some(operator_id), |&id| self.operator_parent(id))
     }
 
     /// A parent that does not come first is ignored, so that a damaged table cannot hold a cycle.
-    pub fn operator_parent(&self, operator_id: u32) -> Option<u32> {
+    pub fn operator_parent(&self, operator_id: OperatorId) -> Option<OperatorId> {
         self.operator(operator_id).parent_id.filter(|&parent| parent < operator_id)
     }
 
-    pub fn operator(&self, operator_id: u32) -> &Operator {
-        &self.tables.operators[operator_id as usize]
+    pub fn operator(&self, operator_id: OperatorId) -> &Operator {
+        &self.tables.operators[operator_id.index()]
     }
 }

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use journal::ProcessInfo;
-use journal::rows::{Device, Kernel, Launch, Loss, Property, Severity, Tables, Vendor};
+use journal::rows::{
+    Cause, Device, Kernel, Launch, LaunchId, Loss, Property, Severity, Tables, Vendor,
+};
 use rustc_hash::FxHashMap;
 
 use crate::{Strings, TimeRange};
@@ -30,8 +32,8 @@ impl Capture {
     }
 }
 
-/// Readers keep these invariants, so that analyses may index without checking: every
-/// `Kernel::launch_id`, `operator_id` and `instruction_id` is a position in its table.
+/// Readers keep an invariant, so that analyses may index without checking: every `LaunchId`,
+/// `OperatorId` and `InstructionId` is a position in its table.
 #[derive(Clone, Debug, Default)]
 pub struct Process {
     pub info: ProcessInfo,
@@ -39,7 +41,7 @@ pub struct Process {
     pub tables: Tables,
     /// Where the files named by `CodeObject::file` are, if anywhere.
     pub folder: Option<PathBuf>,
-    launch_ids: FxHashMap<Launch, u32>,
+    launch_ids: FxHashMap<Launch, LaunchId>,
 }
 
 impl Process {
@@ -48,13 +50,13 @@ impl Process {
     }
 
     /// The `launch_id` of `launch`, which is added to the table if it is new.
-    pub fn intern_launch(&mut self, launch: Launch) -> u32 {
+    pub fn intern_launch(&mut self, launch: Launch) -> LaunchId {
         let launches = &mut self.tables.launches;
         // The table is public, so a remembered position is checked before it is trusted.
         match self.launch_ids.get(&launch) {
-            Some(&id) if launches.get(id as usize) == Some(&launch) => id,
+            Some(&id) if launches.get(id.index()) == Some(&launch) => id,
             _ => {
-                let id = launches.len() as u32;
+                let id = LaunchId::from_index(launches.len());
                 launches.push(launch);
                 self.launch_ids.insert(launch, id);
                 id
@@ -64,7 +66,7 @@ impl Process {
 
     #[inline]
     pub fn launch(&self, kernel: &Kernel) -> &Launch {
-        &self.tables.launches[kernel.launch_id as usize]
+        &self.tables.launches[kernel.launch_id.index()]
     }
 
     pub fn kernel_name(&self, kernel: &Kernel) -> &str {
@@ -106,7 +108,29 @@ impl Process {
     }
 
     /// Counts add up when the same cause and message come again.
-    pub fn add_loss(&mut self, cause: &str, severity: Severity, count: Option<u64>, message: &str) {
+    pub fn add_loss(
+        &mut self,
+        cause: Cause,
+        severity: Severity,
+        count: Option<u64>,
+        message: &str,
+    ) {
+        self.add_stored_loss(cause.label(), severity, count, message);
+    }
+
+    /// `None` if a later release wrote a cause that this one does not know.
+    pub fn cause(&self, loss: &Loss) -> Option<Cause> {
+        Cause::from_label(&self.strings[loss.cause])
+    }
+
+    /// The same as [`Self::add_loss`] for a cause that a file names, which may be unknown here.
+    pub fn add_stored_loss(
+        &mut self,
+        cause: &str,
+        severity: Severity,
+        count: Option<u64>,
+        message: &str,
+    ) {
         let (cause, message) = (self.strings.intern(cause), self.strings.intern(message));
         let losses = &mut self.tables.losses;
         match losses.iter_mut().find(|loss| loss.cause == cause && loss.message == message) {
@@ -125,20 +149,6 @@ impl Process {
 
     /// From the first record to the last; `None` without any.
     pub fn time_range(&self) -> Option<TimeRange> {
-        fn hull(rows: &[impl crate::Timed]) -> Option<TimeRange> {
-            rows.iter().map(crate::Timed::time_range).reduce(TimeRange::hull)
-        }
-        let tables = &self.tables;
-        let hulls = [
-            hull(&tables.kernels),
-            hull(&tables.copies),
-            hull(&tables.memsets),
-            hull(&tables.allocations),
-            hull(&tables.api_calls),
-            hull(&tables.markers),
-            hull(&tables.operator_calls),
-            hull(&tables.counter_samples),
-        ];
-        hulls.into_iter().flatten().reduce(TimeRange::hull)
+        self.tables.time_range()
     }
 }

@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 
 use crate::recorder::Recorder;
 
@@ -15,7 +15,7 @@ pub fn guarded<T: Default>(body: impl FnOnce() -> T) -> T {
             .unwrap_or("unknown cause");
         if let Some(recorder) = Recorder::running() {
             let message = format!("The collector failed ({cause}). Please report this as a bug.");
-            recorder.loss("collector-failed", Severity::Lost, None, &message);
+            recorder.loss(Cause::CollectorFailed, Severity::Lost, None, &message);
         }
         T::default()
     })

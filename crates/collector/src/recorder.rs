@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::{env, process};
 
 use journal::clock::now_ns;
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use journal::{Batch, Header, ProcessInfo, Settings, Writer, settings};
 
 use crate::guard::{self, lock};
@@ -148,7 +148,7 @@ impl Recorder {
         result
     }
 
-    pub fn loss(&self, cause: &str, severity: Severity, count: Option<u64>, message: &str) {
+    pub fn loss(&self, cause: Cause, severity: Severity, count: Option<u64>, message: &str) {
         self.write(|batch| batch.loss(cause, severity, count, message));
     }
 

@@ -8,7 +8,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use journal::clock::now_ns;
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 
 use crate::guard::guarded;
 use crate::recorder::Recorder;
@@ -31,7 +31,7 @@ impl Timer {
                     "The collector could not start its thread ({error}), so timed windows do not \
                      work and a kill may lose more. Raise the limit on processes."
                 );
-                recorder.loss("no-timer", Severity::Doubtful, None, &message);
+                recorder.loss(Cause::NoTimer, Severity::Doubtful, None, &message);
             }
         }
     }

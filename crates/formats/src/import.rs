@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use capture::{Capture, Device, Launch, Process, ProcessInfo, Severity, Tables, Vendor, WaitKind};
+use capture::{
+    Capture, Cause, Device, Launch, Process, ProcessInfo, Severity, Tables, Vendor, WaitKind,
+};
 use rustc_hash::FxHashMap;
 
 use crate::Source;
@@ -122,7 +124,7 @@ pub fn note_unparsed(process: &mut Process, source: &Source, count: u64) {
         let message = format!(
             "Some records of {path} are malformed or have no valid times, and are left out."
         );
-        process.add_loss("unparsed-records", Severity::Lost, Some(count), &message);
+        process.add_loss(Cause::UnparsedRecords, Severity::Lost, Some(count), &message);
     }
 }
 
@@ -130,6 +132,6 @@ pub fn note_unparsed(process: &mut Process, source: &Source, count: u64) {
 pub fn note_skipped(process: &mut Process, what: &str, count: u64) {
     if count > 0 {
         let message = format!("The {what} are not used.");
-        process.add_loss("skipped-records", Severity::Note, Some(count), &message);
+        process.add_loss(Cause::SkippedRecords, Severity::Note, Some(count), &message);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use capture::{Capture, Process, Severity};
+use capture::{Capture, Cause, Process, Severity};
 use indexmap::IndexSet;
 
 use crate::format::{FILE_FORMATS, FOLDER_FORMATS};
@@ -30,7 +30,7 @@ pub fn open(path: &Path, options: &Options) -> Result<Capture> {
         return errors.into_iter().next().map_or(Ok(whole), Err);
     };
     for error in errors.iter().filter(|error| error.kind != ErrorKind::NoRecords) {
-        first.add_loss("unreadable-file", Severity::Lost, None, &error.to_string());
+        first.add_loss(Cause::UnreadableFile, Severity::Lost, None, &error.to_string());
     }
     Ok(whole)
 }

@@ -3,7 +3,9 @@
 
 use std::path::PathBuf;
 
-use capture::{Capture, CounterValue, Kernel, Launch, Severity, TimeRange, Vendor, demangle};
+use capture::{
+    Capture, Cause, CounterValue, Kernel, Launch, Severity, TimeRange, Vendor, demangle,
+};
 use rustc_hash::FxHashMap;
 
 use crate::import::{Processes, add_bare_devices, note_skipped};
@@ -195,7 +197,7 @@ impl Dispatches {
         if time.is_none() {
             let message = "The dispatches have no timestamps, so their durations show as 0. Run rocprof \
                            with `--timestamp on` to get times.";
-            process.add_loss("no-kernel-times", Severity::Doubtful, Some(1), message);
+            process.add_loss(Cause::NoKernelTimes, Severity::Doubtful, Some(1), message);
         }
         Some(())
     }

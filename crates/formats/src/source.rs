@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use capture::{NoProgress, Process, Progress, Severity};
+use capture::{Cause, NoProgress, Process, Progress, Severity};
 use flate2::read::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
@@ -113,7 +113,7 @@ impl Source {
              wrote it was stopped, or the copy is partial.",
             self.path.display()
         );
-        process.add_loss("cut-file", Severity::Lost, None, &message);
+        process.add_loss(Cause::CutFile, Severity::Lost, None, &message);
     }
 }
 

@@ -41,7 +41,7 @@ impl<'a> Record<'a> {
         // An annotation is among the markers already.
         let repeats = |record: &Self| {
             matches!(record, Self::Operator(call)
-                if tables.operators[call.operator_id as usize].kind == OperatorKind::Annotation)
+                if tables.operators[call.operator_id.index()].kind == OperatorKind::Annotation)
         };
         timed(&tables.markers, Self::Marker)
             .chain(
@@ -59,7 +59,7 @@ impl<'a> Record<'a> {
         match self {
             Self::Marker(marker) => &process.strings[marker.name],
             Self::Operator(call) => {
-                &process.strings[process.tables.operators[call.operator_id as usize].name]
+                &process.strings[process.tables.operators[call.operator_id.index()].name]
             }
             Self::Call(call) => &process.strings[call.name],
             Self::Kernel(kernel) => process.kernel_name(kernel),
@@ -74,7 +74,7 @@ impl<'a> Record<'a> {
         match self {
             Self::Marker(marker) => (0, marker.name.index()),
             Self::Operator(call) => {
-                (1, process.tables.operators[call.operator_id as usize].name.index())
+                (1, process.tables.operators[call.operator_id.index()].name.index())
             }
             Self::Kernel(kernel) => (2, process.launch(kernel).name.index()),
             Self::Copy(copy) => (3, copy.direction as usize),

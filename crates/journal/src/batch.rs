@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::Text;
 use crate::encoding::{encode_row, put_integer};
 use crate::layout::{BLOCK_HEAD_BYTES, tag};
-use crate::rows::{Launch, Loss, Record, Severity};
+use crate::rows::{Cause, Launch, LaunchId, Loss, Record, Severity};
 
 /// A program that names every range differently must not grow without end, so the memory of what
 /// was already written is bounded. Forgetting only costs writing a string or launch again.
@@ -20,8 +20,8 @@ pub struct Batch {
     strings: FxHashMap<Box<[u8]>, Text>,
     string_bytes: usize,
     string_count: usize,
-    launches: FxHashMap<Launch, u32>,
-    launch_count: u32,
+    launches: FxHashMap<Launch, LaunchId>,
+    launch_count: usize,
 }
 
 impl Batch {
@@ -59,14 +59,14 @@ impl Batch {
     }
 
     /// The `launch_id` of `launch`. Leave its name empty to have the symbol demangled later.
-    pub fn launch(&mut self, launch: &Launch) -> u32 {
+    pub fn launch(&mut self, launch: &Launch) -> LaunchId {
         if let Some(&id) = self.launches.get(launch) {
             return id;
         }
         if self.launches.len() >= REMEMBERED_LAUNCHES {
             self.launches.clear();
         }
-        let id = self.launch_count;
+        let id = LaunchId::from_index(self.launch_count);
         self.launch_count += 1;
         self.launches.insert(*launch, id);
         self.push(launch);
@@ -79,8 +79,8 @@ impl Batch {
         put_entry(&mut self.block, R::TAG, &self.row);
     }
 
-    pub fn loss(&mut self, cause: &str, severity: Severity, count: Option<u64>, message: &str) {
-        let (cause, message) = (self.text(cause), self.text(message));
+    pub fn loss(&mut self, cause: Cause, severity: Severity, count: Option<u64>, message: &str) {
+        let (cause, message) = (self.text(cause.label()), self.text(message));
         self.push(&Loss { cause, severity, count, message });
     }
 

@@ -1,6 +1,7 @@
 //! A row as bytes: each field a LEB128 integer, an optional one behind a presence byte.
 
-use crate::Row;
+use schema::Row;
+use schema::rows::Decode;
 
 #[inline]
 pub(crate) fn put_integer(bytes: &mut Vec<u8>, mut value: u64) {
@@ -35,6 +36,14 @@ pub(crate) fn encode_row<R: Row>(bytes: &mut Vec<u8>, row: &R) {
             put_integer(bytes, bits);
         }
     });
+}
+
+pub(crate) struct Encoded<'a>(pub &'a [u8]);
+
+impl Decode for Encoded<'_> {
+    fn decode<R: Row>(self) -> Option<R> {
+        decode_row(self.0)
+    }
 }
 
 /// Fields past the end of `bytes` keep their defaults: an older release wrote the row.

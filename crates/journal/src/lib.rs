@@ -1,4 +1,4 @@
-//! Record layouts, and the crash-safe file that carries them out of a profiled program.
+//! The crash-safe file that carries rows out of a profiled program.
 //!
 //! Nothing here relies on the writer ending cleanly: a block counts once it is in the file whole,
 //! and a reader keeps every block before a torn or damaged one.
@@ -25,14 +25,11 @@ pub mod control;
 mod counter_settings;
 mod demangle;
 mod encoding;
-mod field;
 mod folder;
 pub mod job;
 mod layout;
 mod process_info;
 mod reader;
-mod row;
-pub mod rows;
 mod sampling_settings;
 pub mod settings;
 mod writer;
@@ -41,12 +38,11 @@ pub use batch::Batch;
 pub use counter_settings::{CounterPlan, CounterSampling, CounterSettings};
 pub use counter_settings::{DispatchFilter, Schedule, waits_on_peers};
 pub use demangle::{demangle, demangle_within_program};
-pub use field::{ColumnKind, Field, Text};
 pub use folder::{create_process_folder, folder_prefix};
 pub use layout::{FILE_NAME, Header, SOURCE, VERSION};
 pub use process_info::{Exit, ProcessInfo};
 pub use reader::{Contents, Span, read, read_header};
-pub use row::{Column, Row, Table};
 pub use sampling_settings::{PcSampling, SamplingInterval};
+pub use schema::{Column, ColumnKind, Field, Row, Table, Text, rows};
 pub use settings::Settings;
 pub use writer::Writer;

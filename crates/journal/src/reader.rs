@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use crate::encoding::take_integer;
+use crate::encoding::{Encoded, take_integer};
 use crate::layout::{BLOCK_HEAD_BYTES, ERRNO_OFFSET, MAGIC, PREAMBLE_BYTES, tag};
 use crate::rows::Tables;
 use crate::{Header, VERSION};
@@ -69,19 +69,11 @@ impl Contents {
             tag::HEADER => self.header = serde_json::from_slice(bytes).ok(),
             tag::STRING => self.strings.push(String::from_utf8_lossy(bytes).into_owned()),
             tag::END => self.end_ns = bytes.try_into().ok().map(u64::from_le_bytes),
-            tag::CHECKPOINT if span == Span::LastWindow => self.drop_timed_rows(),
+            tag::CHECKPOINT if span == Span::LastWindow => self.tables.clear_timed(),
             tag::CHECKPOINT => {}
-            _ => return self.tables.push_encoded(tag, bytes),
+            _ => return self.tables.push_encoded(tag, Encoded(bytes)),
         }
         true
-    }
-
-    fn drop_timed_rows(&mut self) {
-        for (_, table) in self.tables.all_mut() {
-            if ["start_ns", "dispatch_id"].iter().any(|name| table.column_named(name).is_some()) {
-                table.set_row_count(0);
-            }
-        }
     }
 }
 

@@ -4,8 +4,13 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const COLLECTOR_SOURCES: [&str; 4] =
-    ["crates/collector", "crates/journal/src", "crates/vendor/src", "Cargo.lock"];
+const COLLECTOR_SOURCES: [&str; 5] = [
+    "crates/collector",
+    "crates/journal/src",
+    "crates/schema/src",
+    "crates/vendor/src",
+    "Cargo.lock",
+];
 
 fn main() {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use capture::{Capture, Kernel, Operator, OperatorKind, Process, Timed};
+use capture::{Capture, Kernel, Operator, OperatorId, OperatorKind, Process, Timed};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::operators::{Attributions, outwards};
@@ -58,7 +58,7 @@ pub struct Group<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Origin {
-    Operator(u32),
+    Operator(OperatorId),
     Kernel,
     Unknown,
 }
@@ -75,7 +75,7 @@ pub fn groups<'a>(
         let launches = &process.tables.launches;
         let kept: Vec<_> =
             launches.iter().map(|one| filter.keeps(&process.strings[one.name])).collect();
-        for kernel in process.tables.kernels.iter().filter(|one| kept[one.launch_id as usize]) {
+        for kernel in process.tables.kernels.iter().filter(|one| kept[one.launch_id.index()]) {
             let origin = origin(kernel);
             let (position, alike) = known.entry((origin, kernel.launch_id)).or_insert_with(|| {
                 let (key, name) = describe(process, origin, process.kernel_name(kernel), basis);
@@ -94,7 +94,7 @@ pub fn groups<'a>(
         }
         let mut by_shape = FxHashMap::<_, Durations>::default();
         for ((_, launch_id), (position, alike)) in known {
-            let launch = &launches[launch_id as usize];
+            let launch = &launches[launch_id.index()];
             by_shape
                 .entry((position, launch.name, launch.grid_threads()))
                 .or_default()
@@ -154,7 +154,7 @@ fn portable_name(kernel: &str) -> String {
 
 /// The outermost `aten` operator, which the program called itself. Those inside it differ between
 /// vendors, as `cudnn_convolution` and `miopen_convolution` do.
-fn portable_operator(process: &Process, innermost: u32) -> Option<&Operator> {
+fn portable_operator(process: &Process, innermost: OperatorId) -> Option<&Operator> {
     let nest = || outwards(process, innermost).take_while(|operator| is_computation(operator));
     nest()
         .filter(|operator| process.strings[operator.name].starts_with("aten::"))

@@ -102,7 +102,7 @@ fn scopes(process: &Process, gaps: &[Gap]) -> Vec<Option<(u64, Text)>> {
     let operators = tables
         .operator_calls
         .iter()
-        .map(|call| (call.time_range(), tables.operators[call.operator_id as usize].name));
+        .map(|call| (call.time_range(), tables.operators[call.operator_id.index()].name));
     let mut scopes = vec![None; gaps.len()];
     for (period, name) in ranges.chain(operators) {
         let first = gaps.partition_point(|gap| gap.period.start_ns >= period.end_ns);

@@ -1,6 +1,6 @@
 //! Where in the program a finding lies.
 
-use capture::{ApiCall, Kernel, MarkerKind, Process, TimeRange, Timed};
+use capture::{ApiCall, Kernel, MarkerKind, OperatorId, Process, TimeRange, Timed};
 use serde::Serialize;
 
 use crate::operators::{self, Attributions};
@@ -55,7 +55,7 @@ impl<'a> Places<'a> {
         Place { range: self.range_around(gap), ..place }.during(gap.period)
     }
 
-    fn of_operator(&self, id: Option<u32>) -> Place {
+    fn of_operator(&self, id: Option<OperatorId>) -> Place {
         Place {
             operator: id.map(|id| operators::path(self.process, id)),
             source: id
@@ -65,7 +65,7 @@ impl<'a> Places<'a> {
         }
     }
 
-    fn operator_around(&self, call: &ApiCall) -> Option<u32> {
+    fn operator_around(&self, call: &ApiCall) -> Option<OperatorId> {
         let around = self.process.tables.operator_calls.iter().filter(|operator| {
             operator.thread_id == call.thread_id
                 && operator.time_range().contains(call.time_range())

@@ -21,7 +21,7 @@ pub fn small_grids(trace: &Trace) -> Vec<Finding> {
     let process = trace.timeline.process;
     let mut uses = vec![(0, 0); process.tables.launches.len()];
     for (position, kernel) in process.tables.kernels.iter().enumerate() {
-        let (count, example) = &mut uses[kernel.launch_id as usize];
+        let (count, example) = &mut uses[kernel.launch_id.index()];
         (*count, *example) = (*count + 1, position);
     }
     let mut by_name = FxHashMap::<Text, (u64, Starved)>::default();

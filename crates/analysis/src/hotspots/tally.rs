@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use capture::{Capture, Instruction, Process, Text, demangle};
+use capture::{Capture, Instruction, InstructionId, Process, Text, demangle};
 use rustc_hash::FxHashMap;
 
 /// Samples, by whether the wave issued an instruction and by its stall reason.
@@ -143,9 +143,9 @@ impl KernelNames {
     }
 }
 
-fn site(process: &Process, instruction_id: u32) -> Site<'_> {
+fn site(process: &Process, instruction_id: InstructionId) -> Site<'_> {
     let Instruction { code_object_id, offset, function, text, file, line } =
-        process.tables.instructions[instruction_id as usize];
+        process.tables.instructions[instruction_id.index()];
     let [function, text, file] = [function, text, file].map(|text| &process.strings[text]);
     Site { code_object_id, function, offset, text, file, line }
 }

@@ -23,7 +23,7 @@ impl<'a> CallCounter<'a> {
             if counted_in.replace(replay) == Some(replay) {
                 break;
             }
-            self.counts[call.operator_id as usize] += 1;
+            self.counts[call.operator_id.index()] += 1;
             call_id = call.parent_call_id;
         }
     }

@@ -1,6 +1,6 @@
 //! Selects kernels by the path of their operator.
 
-use capture::{Kernel, OperatorKind, Process};
+use capture::{Kernel, OperatorId, OperatorKind, Process};
 use regex::Regex;
 
 use super::{Attributions, path};
@@ -46,7 +46,7 @@ impl OperatorFilter {
     pub fn kernels<'a>(&self, process: &'a Process) -> Vec<&'a Kernel> {
         let (attributions, selected) = (Attributions::new(process), self.by_operator_id(process));
         let is_selected = |kernel: &&Kernel| {
-            attributions.operator_id(kernel).is_some_and(|id| selected[id as usize])
+            attributions.operator_id(kernel).is_some_and(|id| selected[id.index()])
         };
         process.tables.kernels.iter().filter(is_selected).collect()
     }
@@ -56,7 +56,7 @@ impl OperatorFilter {
             let path = path(process, id);
             self.patterns.iter().any(|pattern| pattern.is_match(&path))
         };
-        let operators = process.tables.operators.iter().zip(0..);
+        let operators = process.tables.operators.iter().zip((0..).map(OperatorId::from_index));
         operators
             .map(|(operator, id)| {
                 let is_triton = operator.kind == OperatorKind::Triton;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use capture::{Operator, Process};
+use capture::{Operator, OperatorId, Process};
 
 /// A line of the user's code. It displays as `model.py:12`, and the default as `unknown:0`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -27,12 +27,12 @@ impl fmt::Display for Location<'_> {
 }
 
 /// The innermost line of the user's code that led to an operator.
-pub fn location(process: &Process, operator_id: u32) -> Option<Location<'_>> {
+pub fn location(process: &Process, operator_id: OperatorId) -> Option<Location<'_>> {
     outwards(process, operator_id).find_map(|operator| Location::stated_by(process, operator))
 }
 
 /// As `Net/fc:Linear/aten::linear/aten::addmm`.
-pub fn path(process: &Process, operator_id: u32) -> String {
+pub fn path(process: &Process, operator_id: OperatorId) -> String {
     let names = outwards(process, operator_id).map(|operator| &process.strings[operator.name]);
     let mut names: Vec<_> = names.collect();
     names.reverse();
@@ -40,6 +40,6 @@ pub fn path(process: &Process, operator_id: u32) -> String {
 }
 
 /// An operator, its parent, and so on.
-pub fn outwards(process: &Process, operator_id: u32) -> impl Iterator<Item = &Operator> {
+pub fn outwards(process: &Process, operator_id: OperatorId) -> impl Iterator<Item = &Operator> {
     process.operator_chain(operator_id).map(|id| process.operator(id))
 }

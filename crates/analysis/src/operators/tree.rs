@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use capture::{Capture, Kernel, Operator, Process};
+use capture::{Capture, Kernel, Operator, OperatorId, Process};
 use rayon::slice::ParallelSliceMut;
 use rustc_hash::FxHashMap;
 
@@ -144,7 +144,7 @@ impl<'a> Builder<'a> {
             self.tree.all_ns = self.tree.all_ns.saturating_add(Times::of(kernel).total_ns);
             let attribution = attributions.of(kernel);
             if let Some(attribution) = attribution {
-                if !selected[attribution.operator_id as usize] {
+                if !selected[attribution.operator_id.index()] {
                     continue;
                 }
                 let replay = attribution.graph_node_id.map_or(0, |_| kernel.correlation_id);
@@ -155,11 +155,11 @@ impl<'a> Builder<'a> {
         }
         let node_ids = self.merge_operators(process, &calls.counts);
         for ((operator_id, kernel), times) in times {
-            let operator = operator_id.map(|id| process.tables.operators[id as usize]);
+            let operator = operator_id.map(|id| process.tables.operators[id.index()]);
             let Operator { shapes, types, fused, bytes, .. } = operator.unwrap_or_default();
             let [kernel, shapes, types, fused] =
                 [kernel, shapes, types, fused].map(|text| &process.strings[text]);
-            let node = operator_id.map(|id| node_ids[id as usize]);
+            let node = operator_id.map(|id| node_ids[id.index()]);
             let leaf = Leaf { kernel, shapes, types, fused, bytes };
             self.leaves.entry((node, leaf)).or_default().add(times);
         }
@@ -169,8 +169,10 @@ impl<'a> Builder<'a> {
     fn merge_operators(&mut self, process: &'a Process, calls: &[u64]) -> Vec<usize> {
         let nodes = &mut self.tree.nodes;
         let mut node_ids: Vec<usize> = Vec::new();
-        for ((operator, &calls), id) in process.tables.operators.iter().zip(calls).zip(0..) {
-            let parent = process.operator_parent(id).map(|parent| node_ids[parent as usize]);
+        for ((operator, &calls), id) in
+            process.tables.operators.iter().zip(calls).zip((0..).map(OperatorId::from_index))
+        {
+            let parent = process.operator_parent(id).map(|parent| node_ids[parent.index()]);
             let inherited = parent.map(|parent| nodes[parent].location);
             let location = Location::stated_by(process, operator).or(inherited).unwrap_or_default();
             let name = &process.strings[operator.name];

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use capture::frame::Frame;
-use capture::{Capture, Severity};
+use capture::{Capture, Cause, Severity};
 use formats::workload::{Config, Workload};
 use metrics::{Catalog, MetricId, Profile};
 
@@ -49,14 +49,14 @@ impl Counted {
     }
 
     /// The message of the loss with this cause, if there is one.
-    pub fn loss(&self, cause: &str) -> Option<&str> {
-        self.losses().find(|loss| loss.0 == cause).map(|loss| loss.2)
+    pub fn loss(&self, cause: Cause) -> Option<&str> {
+        self.losses().find(|loss| loss.0 == Some(cause)).map(|loss| loss.2)
     }
 
-    fn losses(&self) -> impl Iterator<Item = (&str, Severity, &str)> {
+    fn losses(&self) -> impl Iterator<Item = (Option<Cause>, Severity, &str)> {
         self.capture.processes.iter().flat_map(|process| {
             let (losses, strings) = (process.tables.losses.iter(), &process.strings);
-            losses.map(|loss| (&strings[loss.cause], loss.severity, &strings[loss.message]))
+            losses.map(|loss| (process.cause(loss), loss.severity, &strings[loss.message]))
         })
     }
 
@@ -65,10 +65,12 @@ impl Counted {
         let frame = &self.profile.frame;
         let mut notes: Vec<String> = coverage(frame).into_iter().chain(left_out(frame)).collect();
         let mut causes = Vec::new();
-        for (cause, severity, message) in self.losses().filter(|loss| loss.0 != "skipped-records") {
+        for (cause, severity, message) in
+            self.losses().filter(|loss| loss.0 != Some(Cause::SkippedRecords))
+        {
             // Every file of a workload tends to have the same doubt.
             let is_new = severity == Severity::Lost
-                || cause != "rounded-timestamps"
+                || cause != Some(Cause::RoundedTimestamps)
                 || !causes.contains(&cause);
             if is_new && !notes.iter().any(|note| note == message) {
                 notes.push(message.to_owned());

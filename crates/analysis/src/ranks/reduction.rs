@@ -94,10 +94,10 @@ impl GpuSummary {
         let is_ours =
             |kernel: &&Kernel| process.launch(kernel).device == device && kernel.end_ns > 0;
         for kernel in process.tables.kernels.iter().filter(is_ours) {
-            if let Some(operation) = operations[kernel.launch_id as usize] {
+            if let Some(operation) = operations[kernel.launch_id.index()] {
                 communicating.push((kernel, operation));
             } else {
-                durations[kernel.launch_id as usize].add(kernel.duration_ns());
+                durations[kernel.launch_id.index()].add(kernel.duration_ns());
                 computing.push(kernel.time_range());
             }
         }

@@ -59,7 +59,7 @@ impl<'a> KernelTotals<'a> {
 fn durations_by_launch(process: &Process) -> Vec<Durations> {
     let mut durations = vec![Durations::default(); process.tables.launches.len()];
     for kernel in &process.tables.kernels {
-        durations[kernel.launch_id as usize].add(kernel.duration_ns());
+        durations[kernel.launch_id.index()].add(kernel.duration_ns());
     }
     durations
 }

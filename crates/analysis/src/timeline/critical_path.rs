@@ -83,7 +83,7 @@ impl CriticalPath {
     fn add(&mut self, timeline: &Timeline, work: &Work, ns: u64, is_alone: bool) {
         match work.id {
             WorkId::Kernel(kernel) => {
-                let launch = timeline.process.tables.kernels[kernel].launch_id as usize;
+                let launch = timeline.process.tables.kernels[kernel].launch_id.index();
                 self.kernels_ns[launch] += ns;
                 self.kernels_alone_ns[launch] += if is_alone { ns } else { 0 };
             }

@@ -238,7 +238,7 @@ fn named<'a>(record: Record<'_>, process: &'a Process) -> (BarKind, &'a str) {
         Record::Marker(marker) => (BarKind::Range, &process.strings[marker.name]),
         Record::Operator(call) => (
             BarKind::Operator,
-            &process.strings[process.tables.operators[call.operator_id as usize].name],
+            &process.strings[process.tables.operators[call.operator_id.index()].name],
         ),
         Record::Call(call) => (BarKind::Call, &process.strings[call.name]),
     }

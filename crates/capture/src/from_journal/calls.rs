@@ -1,6 +1,6 @@
 //! Completes GPU records from the calls that issued them.
 
-use journal::rows::{ApiCall, Launch, Severity, Window};
+use journal::rows::{ApiCall, Cause, Launch, Severity, Window};
 use rayon::slice::ParallelSliceMut;
 
 use crate::Process;
@@ -57,7 +57,7 @@ fn flag_doubtful_kernels(process: &mut Process) {
         let message = "The driver's timestamps put kernels before their own launch. They are kept, \
                        with doubtful_times set in the kernels table.";
         process.add_loss(
-            "doubtful-times",
+            Cause::DoubtfulTimes,
             Severity::Doubtful,
             Some(doubtful.len() as u64),
             message,

@@ -1,7 +1,7 @@
 //! Gives counters their dispatch ids, where the collector knew only the launching call, and
 //! replayed kernels their lengths.
 
-use journal::rows::{HARDWARE_DURATION, Severity};
+use journal::rows::{Cause, HARDWARE_DURATION, Severity};
 use rustc_hash::FxHashMap;
 
 use crate::Process;
@@ -33,6 +33,6 @@ pub(super) fn find_dispatches(process: &mut Process) {
     if let lost @ 1.. = (measured - tables.counter_passes.len()) as u64 {
         let message =
             "Counters were read for kernels whose own records are missing, and are left out.";
-        process.add_loss("counters-without-kernel", Severity::Lost, Some(lost), message);
+        process.add_loss(Cause::CountersWithoutKernel, Severity::Lost, Some(lost), message);
     }
 }

@@ -8,7 +8,7 @@ mod triton_names;
 
 use std::path::Path;
 
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use journal::{Contents, Span};
 
 use crate::{Error, Process, Progress, demangle};
@@ -47,7 +47,7 @@ fn merge_losses(process: &mut Process) {
     for loss in std::mem::take(&mut process.tables.losses) {
         let [cause, message] =
             [loss.cause, loss.message].map(|text| process.strings[text].to_owned());
-        process.add_loss(&cause, loss.severity, loss.count, &message);
+        process.add_stored_loss(&cause, loss.severity, loss.count, &message);
     }
 }
 
@@ -55,7 +55,7 @@ fn note_damage(process: &mut Process, contents: &Contents, span: Span) {
     if contents.unknown_entries > 0 {
         let message = "The journal has records that this warpwave does not know. Try a newer one.";
         process.add_loss(
-            "unknown-records",
+            Cause::UnknownRecords,
             Severity::Lost,
             Some(contents.unknown_entries),
             message,
@@ -66,7 +66,7 @@ fn note_damage(process: &mut Process, contents: &Contents, span: Span) {
             "Recording stopped early because the journal could not be written: {error}. \
              Free some space, or choose another folder with -o."
         );
-        return process.add_loss("write-failed", Severity::Lost, None, &message);
+        return process.add_loss(Cause::WriteFailed, Severity::Lost, None, &message);
     }
     if span == Span::LastWindow {
         return;
@@ -76,11 +76,11 @@ fn note_damage(process: &mut Process, contents: &Contents, span: Span) {
             "The last {} bytes of the journal are cut off or damaged. What came before is here.",
             contents.unreadable_bytes
         );
-        process.add_loss("damaged-journal", Severity::Lost, None, &message);
+        process.add_loss(Cause::DamagedJournal, Severity::Lost, None, &message);
     } else if contents.end_ns.is_none() {
         let message = "The process was killed, crashed, called exec or is still running, so up to \
                        the last second of its records may be missing.";
-        process.add_loss("unclean-end", Severity::Lost, None, message);
+        process.add_loss(Cause::UncleanEnd, Severity::Lost, None, message);
     }
 }
 

@@ -1,7 +1,7 @@
 //! A range or window that lasts is journalled early with no end, so that a kill cannot lose it,
 //! and again when it ends.
 
-use journal::rows::{OPEN_END, Severity};
+use journal::rows::{Cause, OPEN_END, Severity};
 use rustc_hash::FxHashSet;
 
 use crate::Process;
@@ -20,7 +20,7 @@ pub(super) fn close(process: &mut Process) {
     windows.iter_mut().for_each(|window| window.end_ns = end_after(window.start_ns));
     if !markers.is_empty() {
         let message = "Marker ranges were still open when the recording ended, and end with it.";
-        process.add_loss("open-ranges", Severity::Note, Some(markers.len() as u64), message);
+        process.add_loss(Cause::OpenRanges, Severity::Note, Some(markers.len() as u64), message);
     }
     process.tables.markers.append(&mut markers);
     process.tables.windows.append(&mut windows);

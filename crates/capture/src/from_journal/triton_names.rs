@@ -1,6 +1,6 @@
 //! On AMD a launch does not tell its kernel's name, so Triton functions get theirs afterwards.
 
-use journal::rows::{Operator, OperatorKind};
+use journal::rows::{Operator, OperatorId, OperatorKind};
 use rustc_hash::FxHashMap;
 
 use crate::{Attributions, Process};
@@ -24,7 +24,8 @@ pub(super) fn fill_in(process: &mut Process) {
             *known = if *known == name { name } else { unknown };
         }
     }
-    for (operator, id) in process.tables.operators.iter_mut().zip(0..) {
+    for (operator, id) in process.tables.operators.iter_mut().zip((0..).map(OperatorId::from_index))
+    {
         if is_nameless(operator) {
             operator.name = names.get(&id).copied().unwrap_or(unknown);
         }

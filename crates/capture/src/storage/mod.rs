@@ -12,7 +12,7 @@ mod process_folder;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use rayon::prelude::*;
 
 pub use manifest::Manifest;
@@ -59,7 +59,7 @@ pub fn read(path: &Path, window: TimeRange, progress: &dyn Progress) -> Result<C
     capture.sort_processes();
     for error in errors {
         let message = format!("A process is left out: {error}.");
-        capture.processes[0].add_loss("unreadable-process", Severity::Lost, Some(1), &message);
+        capture.processes[0].add_loss(Cause::UnreadableProcess, Severity::Lost, Some(1), &message);
     }
     if capture.is_complete() && has_unfinished_recording(path) {
         note_unfinished_recording(&mut capture);
@@ -102,5 +102,5 @@ fn note_unfinished_recording(capture: &mut Capture) {
     }
     let message = "The recording is still going on, or the profiler was killed: later processes \
                    and the program's exit status are unknown.";
-    capture.processes[0].add_loss("unfinished-recording", Severity::Lost, None, message);
+    capture.processes[0].add_loss(Cause::UnfinishedRecording, Severity::Lost, None, message);
 }

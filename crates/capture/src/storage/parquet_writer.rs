@@ -28,7 +28,7 @@ struct Source<'a> {
 
 impl<'a> Source<'a> {
     fn new<F: Field>(name: &'static str, value: impl Fn(usize) -> F + 'a) -> Self {
-        let column = Column { name, kind: F::KIND, optional: F::OPTIONAL };
+        let column = Column { name, kind: F::KIND, optional: F::OPTIONAL, role: F::ROLE };
         Self { column, bits: Box::new(move |row| value(row).to_bits()) }
     }
 }

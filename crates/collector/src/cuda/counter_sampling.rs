@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use journal::CounterSampling;
-use journal::rows::{CounterSample, Severity};
+use journal::rows::{Cause, CounterSample, Severity};
 use rustc_hash::FxHashMap;
 use vendor::cuda::attribute;
 use vendor::cupti::callbacks::{ResourceData, resource};
@@ -51,7 +51,7 @@ impl Sampling {
                 "Another process is reading the counters of GPU {device}, so this one has no \
                  samples of it."
             );
-            recorder.loss("counters-busy", Severity::Note, None, &message);
+            recorder.loss(Cause::CountersBusy, Severity::Note, None, &message);
             return Ok(None);
         }
         let interval_ns = self.settings.interval_ns;
@@ -74,7 +74,7 @@ impl Sampling {
     fn report(&self, device: u32, error: &vendor::Error) {
         let cause = self.cuda.explain(error);
         let message = format!("Counter samples of GPU {device} are missing: {cause}");
-        self.cuda.recorder.loss("counter-sampling-failed", Severity::Lost, None, &message);
+        self.cuda.recorder.loss(Cause::CounterSamplingFailed, Severity::Lost, None, &message);
     }
 
     /// A GPU on which `step` fails is left alone from then on.
@@ -102,7 +102,7 @@ impl Gpu {
         if decoded.overflowed {
             let message =
                 "Counter samples came faster than they could be read. Raise --sample-interval.";
-            cuda.recorder.loss("counter-samples-dropped", Severity::Lost, None, message);
+            cuda.recorder.loss(Cause::CounterSamplesDropped, Severity::Lost, None, message);
         }
         let mut tracks = vec![Vec::<CounterSample>::new(); self.counters.len()];
         for (sample, period) in decoded.periods.iter().enumerate() {

@@ -18,7 +18,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use journal::settings::{Domains, Settings};
 use vendor::cuda::{Driver, Version};
 use vendor::cupti::Cupti;
@@ -107,9 +107,9 @@ impl Cuda {
         CUDA.get().filter(|cuda| std::ptr::eq(cuda.recorder, recorder))
     }
 
-    /// Fails with the name of a loss and its message.
-    fn start(recorder: &'static Recorder) -> Result<(), (&'static str, String)> {
-        let missing = |error: vendor::Error| ("no-cupti", format!("{error}."));
+    /// Fails with the cause of a loss and its message.
+    fn start(recorder: &'static Recorder) -> Result<(), (Cause, String)> {
+        let missing = |error: vendor::Error| (Cause::NoCupti, format!("{error}."));
         let driver = Driver::open().map_err(missing)?;
         let driver_version = driver.version().map_err(missing)?;
         let cupti =
@@ -129,7 +129,7 @@ impl Cuda {
             cupti,
         };
         let Some(cuda) = CUDA.set(new).ok().and(CUDA.get()) else { return Ok(()) };
-        cuda.configure().map_err(|error| ("cupti-failed", cuda.explain(&error)))?;
+        cuda.configure().map_err(|error| (Cause::CuptiFailed, cuda.explain(&error)))?;
         recorder.attach(cuda);
         Ok(())
     }
@@ -162,7 +162,7 @@ impl Cuda {
     fn note_failure(&self, result: vendor::Result<()>) {
         if let Err(error) = result {
             let message = format!("Records are missing: {}", self.explain(&error));
-            self.recorder.loss("cupti-failed", Severity::Lost, None, &message);
+            self.recorder.loss(Cause::CuptiFailed, Severity::Lost, None, &message);
         }
     }
 
@@ -211,7 +211,7 @@ impl Cuda {
     fn count_dropped(&self) {
         if let Ok(count @ 1..) = self.cupti.dropped_records(0, 0) {
             let message = "CUPTI dropped records for lack of memory. Record a shorter window.";
-            self.recorder.loss("dropped-records", Severity::Lost, Some(count as u64), message);
+            self.recorder.loss(Cause::DroppedRecords, Severity::Lost, Some(count as u64), message);
         }
     }
 

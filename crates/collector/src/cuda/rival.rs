@@ -8,14 +8,13 @@ use std::thread;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use journal::clock::now_ns;
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use vendor::cupti::activity::kind;
 use vendor::cupti::{CONFLICT_FIX, Cupti, status};
 
 use super::{Cuda, RESOURCE_KINDS};
 use crate::guard::guarded;
 
-const CAUSE: &str = "cupti-conflict";
 const CUPTI_ERROR_UNKNOWN: i32 = 999;
 
 static HAS_CUPTI: AtomicBool = AtomicBool::new(false);
@@ -24,11 +23,11 @@ pub(super) fn has_cupti() -> bool {
     HAS_CUPTI.load(Ordering::Acquire)
 }
 
-pub(super) fn check_absent(cupti: &Cupti) -> Result<(), (&'static str, String)> {
+pub(super) fn check_absent(cupti: &Cupti) -> Result<(), (Cause, String)> {
     let is_taken =
         |error: vendor::Error| error.code() == Some(status::MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
     if has_cupti() || cupti.check_is_free().is_err_and(is_taken) {
-        return Err((CAUSE, CONFLICT_FIX.to_owned()));
+        return Err((Cause::CuptiConflict, CONFLICT_FIX.to_owned()));
     }
     Ok(())
 }
@@ -117,5 +116,5 @@ fn record_takeover(cuda: &Cuda) {
     let seconds = now_ns().saturating_sub(cuda.recorder.settings.windows.origin_ns) as f64 / 1e9;
     let message =
         format!("GPU work from about {seconds:.1} s into the run on is missing. {CONFLICT_FIX}");
-    cuda.recorder.loss(CAUSE, Severity::Lost, None, &message);
+    cuda.recorder.loss(Cause::CuptiConflict, Severity::Lost, None, &message);
 }

@@ -2,7 +2,7 @@
 
 use journal::Batch;
 use journal::rows::{
-    Allocation, AllocationAction, Api, ApiCall, Device, Direction, Kernel, Launch, Memory,
+    Allocation, AllocationAction, Api, ApiCall, Cause, Device, Direction, Kernel, Launch, Memory,
     MemoryCopy, Memset, Severity, StreamKind, Vendor, Wait, WaitKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -31,7 +31,7 @@ impl Translator {
             {
                 let message = "GPU work has no times and is left out: it was still running when the \
                                recording ended, or it crashed. Synchronise before the program exits.";
-                batch.loss("unfinished-work", Severity::Lost, Some(1), message);
+                batch.loss(Cause::UnfinishedWork, Severity::Lost, Some(1), message);
             }
             Record::Kernel(kernel) => add_kernel(kernel, batch),
             Record::RuntimeCall(call) => self.add_call(call, Api::Runtime, calls, batch),

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use journal::Batch;
-use journal::rows::{Operator, OperatorKind};
+use journal::rows::{Operator, OperatorId, OperatorKind};
 use rustc_hash::FxHashMap;
 use vendor::torch::Tensor;
 
@@ -22,7 +22,7 @@ pub struct Context {
     details: Details,
     /// It or a context around it has a line.
     pub is_located: bool,
-    id: OnceLock<u32>,
+    id: OnceLock<OperatorId>,
 }
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ impl Details {
 
 impl Context {
     /// Its position in the `operators` table, to which it is added after its parents if it is new.
-    pub fn id(&self, batch: &mut Batch) -> u32 {
+    pub fn id(&self, batch: &mut Batch) -> OperatorId {
         // Holding the batch keeps this in step with the rows.
         static ROWS: AtomicU32 = AtomicU32::new(0);
         if let Some(&id) = self.id.get() {
@@ -70,9 +70,12 @@ impl Context {
             types: batch.text(&self.details.types),
             fused: batch.text(&self.details.fused),
             bytes: self.details.bytes,
+            ..Operator::default()
         };
         batch.push(&operator);
-        *self.id.get_or_init(|| ROWS.fetch_add(1, Ordering::Relaxed))
+        *self
+            .id
+            .get_or_init(|| OperatorId::from_index(ROWS.fetch_add(1, Ordering::Relaxed) as usize))
     }
 }
 

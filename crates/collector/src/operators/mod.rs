@@ -20,7 +20,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering};
 
 use journal::clock::now_ns;
-use journal::rows::{Attribution, Severity};
+use journal::rows::{Attribution, Cause, Severity};
 use thread::Thread;
 use vendor::python::{self, Frame, Python};
 use vendor::torch::{self, Observer};
@@ -52,7 +52,7 @@ pub fn start(recorder: &'static Recorder) -> bool {
         let severity =
             if matches!(error, python::Error::NotPython) { Severity::Note } else { Severity::Lost };
         recorder.loss(
-            "no-operators",
+            Cause::NoOperators,
             severity,
             None,
             &format!("No operators were recorded: {error}."),
@@ -98,7 +98,7 @@ fn observe_torch(recorder: &Recorder) {
         Err(error) => {
             let message =
                 format!("Kernels have their Python call path, but no PyTorch operator: {error}.");
-            recorder.loss("no-torch-operators", Severity::Note, None, &message);
+            recorder.loss(Cause::NoTorchOperators, Severity::Note, None, &message);
         }
     }
     SETTLED.store(true, Ordering::Release);

@@ -4,7 +4,7 @@ use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 
-use journal::rows::{CodeObject, Launch, Severity};
+use journal::rows::{Cause, CodeObject, Launch, Severity};
 use rustc_hash::FxHashMap;
 use vendor::rocprofiler as sdk;
 
@@ -89,7 +89,7 @@ fn keep(session: &Session, image: &[u8]) -> Option<String> {
         let message = format!(
             "A code object could not be saved ({error}), so its samples have no source lines."
         );
-        session.recorder.loss("code-not-saved", Severity::Note, Some(1), &message);
+        session.recorder.loss(Cause::CodeNotSaved, Severity::Note, Some(1), &message);
         return fs::remove_file(&path).ok().and(None);
     }
     Some(name)

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, OnceLock};
 
-use journal::rows::{CounterPass, CounterValue, Severity};
+use journal::rows::{Cause, CounterPass, CounterValue, Severity};
 use vendor::rocprofiler::{
     CountedDispatch, CounterCatalog, CounterGroup, CounterHandlers, Selection, Values,
 };
@@ -52,7 +52,7 @@ impl Gpu {
         let refuse = |error: vendor::Error| {
             let message =
                 format!("Counters are missing on {}: {}", agent.name, super::explain(sdk, &error));
-            session.recorder.loss("counters-refused", Severity::Lost, None, &message);
+            session.recorder.loss(Cause::CountersRefused, Severity::Lost, None, &message);
         };
         let mut catalog = CounterCatalog::new(sdk, agent.id).map_err(refuse).ok()?;
         let groups = passes
@@ -63,7 +63,7 @@ impl Gpu {
             let names = Vec::from_iter(catalog.unknown).join(", ");
             let message =
                 format!("rocprofiler-sdk {} has no {names} on {}.", sdk.version, agent.name);
-            session.recorder.loss("unknown-counters", Severity::Note, None, &message);
+            session.recorder.loss(Cause::UnknownCounters, Severity::Note, None, &message);
         }
         Some(Self { rotation: Mutex::new(Rotation::new(settings, passes).ok()?), groups })
     }

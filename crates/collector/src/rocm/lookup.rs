@@ -8,7 +8,7 @@ use std::ffi::{c_char, c_int, c_void};
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use vendor::rocm::{ROOT_VARIABLE, SDK, Search};
 use vendor::rocprofiler::{Sdk, TableReceiver, table_receiver};
 
@@ -36,7 +36,7 @@ unsafe extern "C" fn rocprofiler_set_api_table(
 fn find_receiver() -> Option<TableReceiver> {
     let found = Search::for_this_process().find(SDK).and_then(|path| table_receiver(&path));
     if let Err(error) = &found {
-        super::note_failure(Recorder::get()?, "no-rocprofiler-sdk", &format!("{error}."));
+        super::note_failure(Recorder::get()?, Cause::NoRocprofilerSdk, &format!("{error}."));
     }
     found.ok()
 }
@@ -53,6 +53,6 @@ pub fn note_other_copies(recorder: &Recorder, used: &Sdk) {
             used.path.display(),
             other.display(),
         );
-        recorder.loss("two-sdks", Severity::Doubtful, None, &message);
+        recorder.loss(Cause::TwoSdks, Severity::Doubtful, None, &message);
     }
 }

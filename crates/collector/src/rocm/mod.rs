@@ -20,7 +20,7 @@ mod tool;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::OnceLock;
 
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use vendor::rocprofiler::{ConfigureResult, Sdk};
 
 use self::session::Session;
@@ -44,7 +44,7 @@ unsafe extern "C" fn rocprofiler_configure(
 ) -> Option<&'static ConfigureResult> {
     guarded(|| {
         let recorder = Recorder::get()?;
-        let refuse = |error| note_failure(recorder, "no-rocprofiler-sdk", &format!("{error}."));
+        let refuse = |error| note_failure(recorder, Cause::NoRocprofilerSdk, &format!("{error}."));
         let sdk = Sdk::open_caller(version_text).map_err(refuse).ok()?;
         // SAFETY: this is that call, and its last argument.
         unsafe { sdk.name_client(client, c"warpwave") };
@@ -57,7 +57,8 @@ unsafe extern "C" fn rocprofiler_configure(
 extern "C" fn initialize(_finalize_early: *mut c_void, _data: *mut c_void) -> c_int {
     guarded(|| {
         let (sdk, recorder) = (SDK.get()?, Recorder::get()?);
-        let fail = |error| note_failure(recorder, "rocprofiler-sdk-failed", &explain(sdk, &error));
+        let fail =
+            |error| note_failure(recorder, Cause::RocprofilerSdkFailed, &explain(sdk, &error));
         let tool = Tool::configure(sdk, &recorder.settings).map_err(fail).ok()?;
         flushing::guard_forks();
         TOOL.get_or_init(|| tool).start().map_err(fail).ok()?;
@@ -84,7 +85,7 @@ fn explain(sdk: &Sdk, error: &vendor::Error) -> String {
     format!("{error}, in rocprofiler-sdk {version} at {path}. Run `warpwave doctor`.")
 }
 
-fn note_failure(recorder: &Recorder, cause: &str, message: &str) {
+fn note_failure(recorder: &Recorder, cause: Cause, message: &str) {
     let message = format!("Nothing on the GPU was recorded: {message}");
     recorder.loss(cause, Severity::Lost, None, &message);
     recorder.flush();

@@ -1,8 +1,8 @@
 //! Turns the SDK's buffer records into rows.
 
 use journal::rows::{
-    Allocation, AllocationAction, Api, ApiCall, Direction, Kernel, Launch, Memory, MemoryCopy,
-    Severity,
+    Allocation, AllocationAction, Api, ApiCall, Cause, Direction, Kernel, Launch, Memory,
+    MemoryCopy, Severity,
 };
 use journal::{Batch, Text};
 use rustc_hash::FxHashMap;
@@ -43,9 +43,9 @@ impl Translator {
         session.recorder.write(|batch| {
             records.filter(is_own).for_each(|record| self.add(session, &record, batch, &mut tally));
             let losses = [
-                ("dropped-records", Severity::Lost, dropped, DROPPED),
-                ("unreadable-records", Severity::Lost, tally.unreadable, UNREADABLE),
-                ("invalid-samples", Severity::Note, tally.invalid_samples, INVALID_SAMPLES),
+                (Cause::DroppedRecords, Severity::Lost, dropped, DROPPED),
+                (Cause::UnreadableRecords, Severity::Lost, tally.unreadable, UNREADABLE),
+                (Cause::InvalidSamples, Severity::Note, tally.invalid_samples, INVALID_SAMPLES),
             ];
             for (cause, severity, count, message) in losses.into_iter().filter(|loss| loss.2 > 0) {
                 batch.loss(cause, severity, Some(count), message);

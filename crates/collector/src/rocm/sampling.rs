@@ -1,6 +1,6 @@
 //! PC sampling: choosing among what each GPU offers, and the samples' rows.
 
-use journal::rows::{Instruction, PcSample, SamplingMethod, Severity};
+use journal::rows::{Cause, Instruction, InstructionId, PcSample, SamplingMethod, Severity};
 use journal::{Batch, PcSampling, SamplingInterval};
 use rustc_hash::FxHashMap;
 use vendor::rocprofiler::{
@@ -27,7 +27,7 @@ impl Refusal {
 
     pub fn record(&self, recorder: &Recorder) {
         let message = format!("PC sampling unavailable {}", self.0);
-        recorder.loss("pc-sampling-unavailable", Severity::Lost, None, &message);
+        recorder.loss(Cause::PcSamplingUnavailable, Severity::Lost, None, &message);
     }
 }
 
@@ -90,7 +90,7 @@ fn no_such_offer(offers: &[SamplingOffer]) -> String {
 #[derive(Default)]
 pub struct Samples {
     /// By code object and offset.
-    instructions: FxHashMap<(u64, u64), u32>,
+    instructions: FxHashMap<(u64, u64), InstructionId>,
 }
 
 impl Samples {
@@ -131,8 +131,8 @@ impl Samples {
         batch.push(&row);
     }
 
-    fn instruction_id(&mut self, sample: &Sample, batch: &mut Batch) -> u32 {
-        let next_id = self.instructions.len() as u32;
+    fn instruction_id(&mut self, sample: &Sample, batch: &mut Batch) -> InstructionId {
+        let next_id = InstructionId::from_index(self.instructions.len());
         *self.instructions.entry((sample.code_object, sample.offset)).or_insert_with(|| {
             let (code_object_id, offset) = (Some(sample.code_object), Some(sample.offset));
             batch.push(&Instruction { code_object_id, offset, ..Instruction::default() });

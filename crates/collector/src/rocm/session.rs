@@ -7,7 +7,7 @@ use std::sync::{Mutex, Once};
 use std::thread;
 use std::time::Duration;
 
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use rustc_hash::FxHashMap;
 use vendor::rocprofiler::{Event, Record, Work};
 
@@ -115,7 +115,7 @@ impl Session {
             if self.tool.counting.is_some() {
                 let message = "While counters are on, ROCm runs one kernel at a time on each GPU, \
                                measured or not. Record without them to see kernels overlap.";
-                self.recorder.loss("one-kernel-at-a-time", Severity::Note, None, message);
+                self.recorder.loss(Cause::OneKernelAtATime, Severity::Note, None, message);
             }
         }
     }
@@ -128,7 +128,7 @@ impl Session {
                 let (version, kinds) = (self.tool.sdk.version, self.tool.missing_kinds.join(", "));
                 let message =
                     format!("rocprofiler-sdk {version} cannot trace {kinds}. A newer ROCm can.");
-                self.recorder.loss("not-in-this-rocm", Severity::Note, None, &message);
+                self.recorder.loss(Cause::NotInThisRocm, Severity::Note, None, &message);
             }
             lookup::note_other_copies(self.recorder, self.tool.sdk);
             self.tool.sampling_refusals.iter().for_each(|refusal| refusal.record(self.recorder));
@@ -138,7 +138,7 @@ impl Session {
     pub fn note_failure(&self, result: vendor::Result<()>) {
         if let Err(error) = result {
             let message = format!("Records are missing: {}", explain(self.tool.sdk, &error));
-            self.recorder.loss("rocprofiler-sdk-failed", Severity::Lost, None, &message);
+            self.recorder.loss(Cause::RocprofilerSdkFailed, Severity::Lost, None, &message);
         }
     }
 
@@ -148,7 +148,7 @@ impl Session {
             let count = self.awaited.load(Ordering::Relaxed) as u64;
             let message = "rocprofiler-sdk never reported the end or the counters of some kernels. \
                            Wait for the GPU before the program exits.";
-            self.recorder.loss("unfinished-kernels", Severity::Lost, Some(count), message);
+            self.recorder.loss(Cause::UnfinishedKernels, Severity::Lost, Some(count), message);
         }
     }
 
@@ -223,7 +223,7 @@ impl Backend for Session {
         // `_exit` skips the SDK's own wait, and 1.3 gives up on a running kernel but still times it.
         let message = "Kernels were still running when the program ended, so their records may be \
                        missing or have wrong times. Wait for the GPU before the program exits.";
-        self.recorder.loss("running-at-exit", Severity::Doubtful, None, message);
+        self.recorder.loss(Cause::RunningAtExit, Severity::Doubtful, None, message);
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use journal::Batch;
 use journal::clock::now_ns;
 use journal::control::Request;
-use journal::rows::{OPEN_END, Severity, Window};
+use journal::rows::{Cause, OPEN_END, Severity, Window};
 use journal::settings::Windows;
 
 use crate::guard::lock;
@@ -157,6 +157,6 @@ fn drain(recorder: &Recorder) {
     }
     let message = "Work launched in a window was still running 10 s after it closed. A report of \
                    that window alone lacks it; the capture of the whole run has it.";
-    recorder.loss("late-records", Severity::Doubtful, None, message);
+    recorder.loss(Cause::LateRecords, Severity::Doubtful, None, message);
     recorder.flush();
 }

@@ -1,6 +1,6 @@
 //! The keys beside `traceEvents`, which may come before or after it.
 
-use capture::{Device, Process, Severity, Vendor};
+use capture::{Cause, Device, Process, Severity, Vendor};
 use serde_json::{Map, Value};
 
 use crate::import::{add_bare_devices, renumber_devices};
@@ -45,7 +45,7 @@ impl Header {
         if self.get("INFO").to_string().contains("stopped early? = 1") {
             let message = "Kineto's buffers filled up, so the end of the trace is missing. Profile \
                            fewer steps.";
-            process.add_loss("dropped-records", Severity::Lost, None, message);
+            process.add_loss(Cause::DroppedRecords, Severity::Lost, None, message);
         }
         self.describe_devices(process, calls_hip);
     }

@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 
 use capture::{
-    Attribution, Operator, OperatorCall, OperatorKind, Process, Strings, Tables, TimeRange,
+    Attribution, Operator, OperatorCall, OperatorId, OperatorKind, Process, Strings, Tables,
+    TimeRange,
 };
 use indexmap::IndexSet;
 use rayon::slice::ParallelSliceMut;
@@ -13,6 +14,7 @@ use super::event::Event;
 use super::frames::Frames;
 
 const NONE: u32 = u32::MAX;
+const UNPLACED: OperatorId = OperatorId::from_index(NONE as usize);
 
 /// A large trace has ten million of these.
 #[derive(Clone, Copy)]
@@ -59,7 +61,7 @@ impl OperatorTree {
         let mut launching = correlations_with_work(tables);
         let mut rows = Rows {
             forward: self.forward_operators(),
-            operator_of_span: vec![NONE; self.spans.len()],
+            operator_of_span: vec![UNPLACED; self.spans.len()],
             operators: IndexSet::default(),
             calls: Vec::new(),
             tree: &self,
@@ -161,21 +163,21 @@ impl OperatorTree {
 struct Rows<'a> {
     tree: &'a OperatorTree,
     forward: FxHashMap<u32, usize>,
-    operator_of_span: Vec<u32>,
+    operator_of_span: Vec<OperatorId>,
     operators: IndexSet<Operator, FxBuildHasher>,
     calls: Vec<OperatorCall>,
 }
 
 impl Rows<'_> {
     /// Adds the rows of `span` and of the spans above it.
-    fn operator(&mut self, span: usize) -> u32 {
+    fn operator(&mut self, span: usize) -> OperatorId {
         let chain = std::iter::successors(Some(span), |&at| self.caller(at));
-        let new: Vec<_> = chain.take_while(|&at| self.operator_of_span[at] == NONE).collect();
+        let new: Vec<_> = chain.take_while(|&at| self.operator_of_span[at] == UNPLACED).collect();
         for &at in new.iter().rev() {
             let caller = self.caller(at);
             let parent_id = caller.map(|caller| self.operator_of_span[caller]);
             let operator = Operator { parent_id, ..self.tree.located_frame(at) };
-            let operator_id = self.operators.insert_full(operator).0 as u32;
+            let operator_id = OperatorId::from_index(self.operators.insert_full(operator).0);
             self.operator_of_span[at] = operator_id;
             let Span { thread_id, start_ns, end_ns, .. } = self.tree.spans[at];
             let parent_call_id = caller.filter(|_| !self.tree.is_backward(at)).map(|id| id as u64);

@@ -1,7 +1,7 @@
 //! Counters from Kineto's use of the CUPTI range profiler: one event for each kernel, in launch
 //! order, with times that Kineto makes up by dividing the run evenly.
 
-use capture::{ApiCall, CounterValue, Kernel, Launch, Process, Severity};
+use capture::{ApiCall, Cause, CounterValue, Kernel, Launch, Process, Severity};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -57,7 +57,7 @@ impl RangeProfiler {
         }
         let message = "The range profiler counts events but does not time kernels, so their \
                        durations show as 0. Trace the run again without counters to get times.";
-        process.add_loss("no-kernel-times", Severity::Doubtful, Some(count as u64), message);
+        process.add_loss(Cause::NoKernelTimes, Severity::Doubtful, Some(count as u64), message);
     }
 }
 

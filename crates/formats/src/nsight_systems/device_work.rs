@@ -1,8 +1,8 @@
 //! The tables of work on a GPU.
 
 use capture::{
-    Allocation, AllocationAction, Direction, Kernel, Launch, Memory, MemoryCopy, Memset, Process,
-    Severity, TimeRange,
+    Allocation, AllocationAction, Cause, Direction, Kernel, Launch, Memory, MemoryCopy, Memset,
+    Process, Severity, TimeRange,
 };
 
 use super::{Export, pid_of};
@@ -87,7 +87,7 @@ impl Export<'_> {
             work.add_kernel(process, Launch { name, graph_id, ..Launch::default() });
             let message = "Each launch of a CUDA graph counts as one kernel, since only whole graphs \
                            were timed. Record with `nsys profile --cuda-graph-trace node` to see inside.";
-            process.add_loss("whole-graphs", Severity::Note, Some(1), message);
+            process.add_loss(Cause::WholeGraphs, Severity::Note, Some(1), message);
             Some(())
         })
     }

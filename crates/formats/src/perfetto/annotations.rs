@@ -89,7 +89,7 @@ impl<'a> Annotations<'a> {
     }
 
     fn kernel(&self, out: Out, kernel: &Kernel) {
-        out.0.append(&self.of_launch[kernel.launch_id as usize]);
+        out.0.append(&self.of_launch[kernel.launch_id.index()]);
         for &(name, value) in self.counters.get(&kernel.dispatch_id).into_iter().flatten() {
             out.0.nested(event::ANNOTATION, |entry| {
                 entry.unsigned(annotation::NAME_ID, name).real(annotation::REAL, value);
@@ -126,7 +126,7 @@ impl<'a> Annotations<'a> {
     }
 
     fn operator(&self, mut out: Out, call: &OperatorCall) {
-        let operator = &self.process.tables.operators[call.operator_id as usize];
+        let operator = &self.process.tables.operators[call.operator_id.index()];
         out.text(const { id("shapes") }, &self.process.strings[operator.shapes]);
         out.text(const { id("types") }, &self.process.strings[operator.types]);
     }

@@ -1,9 +1,9 @@
 //! What the CSV, JSON and rocpd readers share: from rocprofv3's words to a process's rows.
 
 use capture::{
-    Allocation, AllocationAction, Api, ApiCall, CounterValue, Device, Direction, Instruction,
-    Marker, MarkerKind, Memory, MemoryCopy, Process, ProcessInfo, Severity, Text, Timed, Vendor,
-    demangle,
+    Allocation, AllocationAction, Api, ApiCall, Cause, CounterValue, Device, Direction,
+    Instruction, InstructionId, LaunchId, Marker, MarkerKind, Memory, MemoryCopy, Process,
+    ProcessInfo, Severity, Text, Timed, Vendor, demangle,
 };
 use rustc_hash::FxHashMap;
 
@@ -32,7 +32,7 @@ span_of!(ApiCall, Marker);
 
 pub struct Import {
     pub process: Process,
-    instruction_ids: FxHashMap<Instruction, u32>,
+    instruction_ids: FxHashMap<Instruction, InstructionId>,
     has_listed_agents: bool,
 }
 
@@ -138,12 +138,12 @@ impl Import {
     }
 
     /// `None` if nothing is known of it.
-    pub fn instruction_id(&mut self, instruction: Instruction) -> Option<u32> {
+    pub fn instruction_id(&mut self, instruction: Instruction) -> Option<InstructionId> {
         let instructions = &mut self.process.tables.instructions;
         (instruction != Instruction::default()).then(|| {
             *self.instruction_ids.entry(instruction).or_insert_with(|| {
                 instructions.push(instruction);
-                instructions.len() as u32 - 1
+                InstructionId::from_index(instructions.len() - 1)
             })
         })
     }
@@ -152,7 +152,12 @@ impl Import {
     pub fn note_unread(&mut self, what: &str, count: usize) {
         if count > 0 {
             let message = format!("The file's {what} records are not shown.");
-            self.process.add_loss("unread-records", Severity::Note, Some(count as u64), &message);
+            self.process.add_loss(
+                Cause::UnreadRecords,
+                Severity::Note,
+                Some(count as u64),
+                &message,
+            );
         }
     }
 
@@ -165,7 +170,7 @@ impl Import {
         self.note_reversed_times();
         let tables = &mut self.process.tables;
         if !tables.pc_samples.is_empty() {
-            let device = |launch_id: u32| tables.launches[launch_id as usize].device;
+            let device = |launch_id: LaunchId| tables.launches[launch_id.index()].device;
             let kernels = tables.kernels.iter();
             let devices: FxHashMap<u32, u32> =
                 kernels.map(|kernel| (kernel.dispatch_id, device(kernel.launch_id))).collect();
@@ -231,7 +236,7 @@ impl Import {
         if count > 0 {
             let message = "Some records end before they start. They count as taking no time.";
             self.process.add_loss(
-                "reversed-times",
+                Cause::ReversedTimes,
                 Severity::Doubtful,
                 Some(count as u64),
                 message,

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use capture::{ApiCall, Direction, Launch, Marker, MarkerKind, Process, Tables, Text};
+use capture::{ApiCall, Direction, Launch, LaunchId, Marker, MarkerKind, Process, Tables, Text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The JSON lists symbols and code objects by position, so a source's own ids are kept only while they are small.
@@ -33,7 +33,7 @@ fn place_launches(process: &mut Process, calls: &Calls) {
     let mut placed = FxHashMap::default();
     let Tables { kernels, launches, .. } = &mut process.tables;
     for kernel in kernels {
-        let launch = &originals[kernel.launch_id as usize];
+        let launch = &originals[kernel.launch_id.index()];
         let call = calls.get(&kernel.correlation_id);
         let thread = launch.thread_id.or(call.map(|call| call.thread_id));
         let enclosing = call.and_then(|call| ranges.innermost(call.thread_id, call.start_ns));
@@ -46,7 +46,7 @@ fn place_launches(process: &mut Process, calls: &Calls) {
                 queue: launch.queue.or(Some(launch.stream.unwrap_or(0).saturating_add(1))),
                 ..*launch
             });
-            launches.len() as u32 - 1
+            LaunchId::from_index(launches.len() - 1)
         });
     }
 }
@@ -109,13 +109,13 @@ fn place_samples(tables: &mut Tables) {
     }
     let mut dispatches = FxHashMap::default();
     for kernel in tables.kernels.iter().filter(|kernel| kernel.correlation_id != 0) {
-        let launch = &tables.launches[kernel.launch_id as usize];
+        let launch = &tables.launches[kernel.launch_id.index()];
         let key = (kernel.correlation_id, launch.graph_id.map(|_| launch.symbol));
         // Two nodes of one kernel cannot be told apart.
         dispatches.entry(key).and_modify(|id| *id = None).or_insert(Some(kernel.dispatch_id));
     }
     for sample in &mut tables.pc_samples {
-        let function = sample.instruction_id.map(|id| tables.instructions[id as usize].function);
+        let function = sample.instruction_id.map(|id| tables.instructions[id.index()].function);
         let find = |symbol| *dispatches.get(&(sample.correlation_id, symbol))?;
         sample.dispatch_id = sample.dispatch_id.or_else(|| find(None)).or_else(|| find(function));
     }

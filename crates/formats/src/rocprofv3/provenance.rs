@@ -40,7 +40,7 @@ impl Provenance {
         process.info = self.process;
         for loss in self.losses {
             let severity = Severity::from_label(&loss.severity).unwrap_or_default();
-            process.add_loss(&loss.cause, severity, loss.count, &loss.message);
+            process.add_stored_loss(&loss.cause, severity, loss.count, &loss.message);
         }
     }
 }

@@ -55,7 +55,7 @@ impl<'a> View<'a> {
     }
 
     pub fn kernel_name(&self, kernel: &Kernel) -> &'a str {
-        self.names[kernel.launch_id as usize]
+        self.names[kernel.launch_id.index()]
     }
 
     pub fn traced_kernels(&self) -> &'a [Kernel] {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use capture::{Process, Severity};
+use capture::{Cause, Process, Severity};
 
 const SPREADSHEET_DIGITS: u32 = 15;
 
@@ -31,7 +31,12 @@ impl LongTimestamps {
                  saved it, so short durations are inexact. Use the original file.",
                 path.display()
             );
-            process.add_loss("rounded-timestamps", Severity::Doubtful, Some(self.seen), &message);
+            process.add_loss(
+                Cause::RoundedTimestamps,
+                Severity::Doubtful,
+                Some(self.seen),
+                &message,
+            );
         }
     }
 }

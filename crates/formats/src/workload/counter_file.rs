@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use capture::{NoProgress, Process, Progress, Severity, Strings, Text};
+use capture::{Cause, NoProgress, Process, Progress, Severity, Strings, Text};
 
 use super::collect::{Collector, Context, Piece};
 use super::columns::{Columns, Counters, KERNEL_NAMES};
@@ -83,7 +83,7 @@ impl<'a> CounterFile<'a> {
                  made from them are unavailable. Use the original file.",
                 path.display()
             );
-            process.add_loss("rounded-timestamps", Severity::Doubtful, None, &message);
+            process.add_loss(Cause::RoundedTimestamps, Severity::Doubtful, None, &message);
         }
         let runs = pieces.iter().flat_map(|piece| &piece.runs);
         runs.fold(LongTimestamps::default(), |long, run| run.add_times(long))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use capture::frame::Frame;
-use capture::{Device, NoProgress, Process, Severity, Vendor};
+use capture::{Cause, Device, NoProgress, Process, Severity, Vendor};
 use indexmap::IndexMap;
 
 use super::files::Files;
@@ -13,8 +13,6 @@ use crate::{Error, Result, Source};
 
 /// How the name of a measured roof starts among a device's properties, as in `roof.HBMBw`.
 pub const ROOF_PROPERTY: &str = "roof.";
-/// The cause of the loss that a workload has if its roofs cannot be read.
-pub const UNREADABLE_ROOFS: &str = "unreadable-roofs";
 
 /// The columns of `sysinfo.csv` that formulas use.
 #[rustfmt::skip]
@@ -51,7 +49,7 @@ pub fn read(files: &Files, process: &mut Process) -> Result<Machine> {
     match files.find("roofline.csv").map(roofs) {
         Some(Ok(roofs)) => machine.facts.extend(roofs),
         Some(Err(error)) => {
-            process.add_loss(UNREADABLE_ROOFS, Severity::Doubtful, None, &error.to_string());
+            process.add_loss(Cause::UnreadableRoofs, Severity::Doubtful, None, &error.to_string());
         }
         None => {}
     }

@@ -19,11 +19,11 @@ mod write_operators;
 use std::path::{Path, PathBuf};
 
 use capture::frame::{Counter, Frame, ROTATION_PROPERTY};
-use capture::{Capture, Process, ProcessInfo, Progress, Severity};
+use capture::{Capture, Cause, Process, ProcessInfo, Progress, Severity};
 
 pub use config::Config;
 use files::{Counters, Files};
-pub use machine::{NUMERIC_FACTS, ROOF_PROPERTY, UNREADABLE_ROOFS, roof_name};
+pub use machine::{NUMERIC_FACTS, ROOF_PROPERTY, roof_name};
 pub use write::write;
 
 use crate::{Error, FolderFormat, Options, Result};
@@ -83,7 +83,7 @@ pub fn read(folder: &Path, progress: &dyn Progress) -> Result<Workload> {
     machine.describe_gpus(&frame, &mut process);
     frame.write_kernels(&mut process);
     if let Err(error) = operator_trace::read(&files, &mut process) {
-        process.add_loss("unreadable-file", Severity::Lost, None, &error.to_string());
+        process.add_loss(Cause::UnreadableFile, Severity::Lost, None, &error.to_string());
     }
     Ok(Workload { frame, process, config, samples })
 }
@@ -123,7 +123,7 @@ fn counters_that_fit(frame: &Frame, process: &mut Process) -> Vec<Counter> {
              metrics` and `warpwave roofline` use them all.",
             counters.len()
         );
-        process.add_loss("skipped-records", Severity::Note, None, &message);
+        process.add_loss(Cause::SkippedRecords, Severity::Note, None, &message);
     }
     counters
 }

@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use capture::{Attribution, NoProgress, Operator, OperatorCall, OperatorKind, Process, Text};
+use capture::{
+    Attribution, NoProgress, Operator, OperatorCall, OperatorId, OperatorKind, Process, Text,
+};
 use rustc_hash::FxHashMap;
 
 use super::files::{Files, plain_name};
@@ -122,7 +124,7 @@ fn read_markers(
 
 #[derive(Default)]
 struct Paths {
-    operators: FxHashMap<Operator, u32>,
+    operators: FxHashMap<Operator, OperatorId>,
     /// By the enclosing call, the operator and the context entry.
     calls: FxHashMap<(Option<u64>, Text, String), u64>,
 }
@@ -152,7 +154,7 @@ impl Paths {
             let operator = Operator { parent_id, name, kind, file, line, ..Operator::default() };
             let operator_id = *self.operators.entry(operator).or_insert_with(|| {
                 process.tables.operators.push(operator);
-                process.tables.operators.len() as u32 - 1
+                OperatorId::from_index(process.tables.operators.len() - 1)
             });
             parent_id = Some(operator_id);
             // Without a number, the level was not running.

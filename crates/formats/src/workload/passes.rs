@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use capture::frame::{Frame, Identity, Readings, Repeats, Run, passes_by_counters};
-use capture::{Capture, Process, Progress, Severity, Text};
+use capture::{Capture, Cause, Process, Progress, Severity, Text};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -42,7 +42,7 @@ pub fn from_sheets(
         match level {
             Ok(pieces) => add_file(pieces, false, false, &mut readings),
             Err(error) => {
-                process.add_loss("unreadable-file", Severity::Lost, None, &error.to_string())
+                process.add_loss(Cause::UnreadableFile, Severity::Lost, None, &error.to_string())
             }
         }
     }
@@ -57,7 +57,7 @@ pub fn from_sheets(
     if is_as_joined && frame.coverage.passes > 1 {
         let message = "The passes were joined into pmc_perf.csv, which by convention means the \
             first pass's durations. With only the results_*.csv files they are means over all.";
-        process.add_loss("joined-passes", Severity::Note, None, message);
+        process.add_loss(Cause::JoinedPasses, Severity::Note, None, message);
     }
     if is_long {
         renumber(&mut frame);
@@ -77,7 +77,7 @@ pub fn from_databases(
     for (own, loss) in
         processes.iter().flat_map(|own| own.tables.losses.iter().map(move |loss| (own, loss)))
     {
-        process.add_loss(
+        process.add_stored_loss(
             &own.strings[loss.cause],
             loss.severity,
             loss.count,

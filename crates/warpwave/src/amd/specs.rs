@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use capture::{Process, Severity, Vendor};
+use capture::{Cause, Process, Severity, Vendor};
 use vendor::amd_smi::{AmdSmi, Gpu, clock, pci_address};
 use vendor::rocm::{SDK, Search};
 
@@ -59,7 +59,7 @@ impl Specs {
         }
         for cause in &self.failures {
             let message = format!("Some of the GPU's specifications are unknown: {cause}.");
-            process.add_loss("unknown-specs", Severity::Note, None, &message);
+            process.add_loss(Cause::UnknownSpecs, Severity::Note, None, &message);
         }
     }
 

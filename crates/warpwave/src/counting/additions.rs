@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 
 use capture::frame::{ROTATION_PROPERTY, SPREAD_PROPERTY, impute};
-use capture::{Capture, Process, Severity, Vendor};
+use capture::{Capture, Cause, Process, Severity, Vendor};
 use journal::{CounterSettings, Schedule, Settings};
 use metrics::DerivedCounters;
 
@@ -74,7 +74,7 @@ impl Additions {
             let message = format!("The derived counter {name} is missing: {cause}.");
             // Under app replay its inputs come in just one of the runs.
             if process.info.pass.is_none() {
-                process.add_loss("derived-counter", Severity::Doubtful, None, &message);
+                process.add_loss(Cause::DerivedCounter, Severity::Doubtful, None, &message);
             }
         }
         process.tables.counter_passes = passes;

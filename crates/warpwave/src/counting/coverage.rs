@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use analysis::kernel_label;
-use capture::{Process, Severity};
+use capture::{Cause, Process, Severity};
 use journal::job::Place;
 use journal::{CounterSettings, Schedule, waits_on_peers};
 
@@ -26,7 +26,7 @@ pub fn note_gaps(
             "Collectives are timed but not measured and not replayed, since their peers could \
              wait for ever: {names}."
         );
-        process.add_loss("collective-not-replayed", Severity::Note, None, &message);
+        process.add_loss(Cause::CollectiveNotReplayed, Severity::Note, None, &message);
     }
     if let Some(names) = in_graphs.filter(|_| process.vendor() == capture::Vendor::Nvidia) {
         let message = format!(
@@ -34,7 +34,7 @@ pub fn note_gaps(
              launched as a whole and the counters cannot be changed between its nodes: {names}. \
              Run without graphs, or use --sample-counters."
         );
-        process.add_loss("graph-not-counted", Severity::Note, None, &message);
+        process.add_loss(Cause::GraphNotCounted, Severity::Note, None, &message);
     }
     if let Some(names) = rare {
         let replay = if process.vendor() == capture::Vendor::Nvidia { "kernel" } else { "app" };
@@ -42,11 +42,11 @@ pub fn note_gaps(
             "Some kernels ran too few times with one shape to take all {needed} passes, and lack \
              metrics: {names}. Run more steps, ask for fewer metrics, or add --replay {replay}."
         );
-        process.add_loss("kernel-not-covered", Severity::Note, None, &message);
+        process.add_loss(Cause::KernelNotCovered, Severity::Note, None, &message);
     }
     if process.tables.counters.is_empty() && process.is_complete() {
         let message = "No kernel was measured. Check the filters on kernels and iterations.";
-        process.add_loss("no-counters", Severity::Note, None, message);
+        process.add_loss(Cause::NoCounters, Severity::Note, None, message);
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use capture::storage::{RECORDING_PREFIX, process_folders};
-use capture::{Capture, read_journal};
+use capture::{Capture, Cause, read_journal};
 use journal::control::Request;
 use journal::{Settings, Span, job, settings};
 
@@ -108,7 +108,7 @@ impl PausedRecording {
             if answered == opening && process.info.end_ns.is_none() {
                 let message = "The process died during the window, so up to the last second of its \
                                records may be missing.";
-                process.add_loss("unclean-end", capture::Severity::Lost, None, message);
+                process.add_loss(Cause::UncleanEnd, capture::Severity::Lost, None, message);
             }
             capture.processes.push(process);
         }

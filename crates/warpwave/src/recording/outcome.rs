@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use capture::storage::write_process;
-use capture::{Capture, Exit, Process, ProcessInfo, Progress, Severity, read_journal};
+use capture::{Capture, Cause, Exit, Process, ProcessInfo, Progress, Severity, read_journal};
 use formats::At;
 use journal::{Settings, Span, job};
 use rayon::prelude::*;
@@ -48,10 +48,15 @@ pub(super) fn gather(
              its environment: {} (pid {}). Let it inherit the environment.",
             child.command, child.pid
         );
-        main.add_loss("untraced-child", Severity::Lost, Some(1), &message);
+        main.add_loss(Cause::UntracedChild, Severity::Lost, Some(1), &message);
     }
     if is_empty && untraced.is_empty() {
-        main.add_loss("no-gpu-work", Severity::Note, None, &diagnosis::why_nothing_was_recorded());
+        main.add_loss(
+            Cause::NoGpuWork,
+            Severity::Note,
+            None,
+            &diagnosis::why_nothing_was_recorded(),
+        );
     }
     super::host::describe(&mut capture.processes);
     // This machine is the likeliest to have a disassembler. If not, the verbs try again, and say so.
@@ -89,7 +94,7 @@ fn is_still_writing(Process { info, .. }: &Process) -> bool {
 
 /// Launchers and data loaders wake the collector without doing anything that it records.
 fn keep_or_remove(process: &Process) -> bool {
-    let has_news = |loss: &capture::Loss| &process.strings[loss.cause] != "unclean-end";
+    let has_news = |loss: &capture::Loss| process.cause(loss) != Some(Cause::UncleanEnd);
     let keep = process.time_range().is_some()
         || process.tables.losses.iter().any(has_news)
         || (!process.is_complete() && !process.tables.devices.is_empty())

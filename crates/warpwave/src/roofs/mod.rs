@@ -9,7 +9,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
-use capture::{Capture, Process, Severity, Vendor};
+use capture::{Capture, Cause, Process, Severity, Vendor};
 use metrics::ROOF_PROPERTY;
 use vendor::GpuLock;
 
@@ -108,7 +108,7 @@ pub fn add_to(capture: &mut Capture, command: &[OsString]) {
                 Ok(roofs) => state(roofs, process, device.id),
                 Err(error) => {
                     let message = format!("The roofs of GPU {} are missing: {error:#}.", device.id);
-                    process.add_loss("no-roofs", Severity::Note, None, &message);
+                    process.add_loss(Cause::NoRoofs, Severity::Note, None, &message);
                 }
             }
         }

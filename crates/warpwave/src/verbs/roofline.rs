@@ -8,7 +8,7 @@ use analysis::panels::{self, Choice, Counted, Style, TimeUnit};
 use analysis::roofline::{PANEL, Roofline, product_table};
 use analysis::{Column, Kind, kernel_label, row};
 use anyhow::{Context, bail, ensure};
-use formats::workload::UNREADABLE_ROOFS;
+use capture::Cause;
 use formats::{At, Existing, OutputFile};
 use metrics::{Catalog, Evaluation, MetricId, Normalization};
 
@@ -169,5 +169,5 @@ pub fn missing_roofs(counted: &Counted) -> String {
                  input give them in GB/s and GFLOP/s, as --set roof.HBMBw=4000,roof.FP32Flops=80000."
         }
     };
-    counted.loss(UNREADABLE_ROOFS).unwrap_or(unmeasured).to_owned()
+    counted.loss(Cause::UnreadableRoofs).unwrap_or(unmeasured).to_owned()
 }

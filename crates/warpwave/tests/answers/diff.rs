@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use capture::Severity;
+use capture::{Cause, Severity};
 use tempfile::TempDir;
 
 use crate::program::{MS, Program, US};
@@ -76,7 +76,7 @@ fn the_gate_fails_on_a_sizeable_row_or_an_incomplete_run() {
     diff(&a, &b, &["--fail-if-slower", "lots"]).exits_with(2);
 
     let mut cut_short = Program::repeating(1, |p| p.launch("large", MS));
-    cut_short.process.add_loss("killed", Severity::Lost, None, "It was killed.");
+    cut_short.process.add_loss(Cause::UncleanEnd, Severity::Lost, None, "It was killed.");
     diff(&a, cut_short.save(), &["--fail-if-slower", "5"]).exits_with(1).says("is incomplete");
     diff(&a, launches(&[("large", &[0; 9])]), &["--fail-if-slower", "5"])
         .exits_with(1)

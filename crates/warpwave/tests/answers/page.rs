@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use capture::{CounterSample, Instruction, PcSample};
+use capture::{CounterSample, Instruction, InstructionId, PcSample};
 use tempfile::TempDir;
 
 use crate::faults::recorded;
@@ -39,7 +39,7 @@ fn sampled(folder: &Path) -> Program {
         [source.to_str().unwrap(), HOSTILE].map(|text| program.process.strings.intern(text));
     let tables = &mut program.process.tables;
     tables.instructions.push(Instruction { text, file, line: 2, ..Default::default() });
-    let (instruction_id, dispatch_id) = (Some(0), Some(1));
+    let (instruction_id, dispatch_id) = (Some(InstructionId::from_index(0)), Some(1));
     tables.pc_samples.push(PcSample {
         instruction_id,
         dispatch_id,

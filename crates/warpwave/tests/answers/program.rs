@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use capture::OperatorId;
 use capture::*;
 use tempfile::TempDir;
 
@@ -190,7 +191,7 @@ impl Program {
                 shapes,
                 ..Default::default()
             });
-            parent_id = Some(tables.operators.len() as u32 - 1);
+            parent_id = Some(OperatorId::from_index(tables.operators.len() - 1));
         }
         let ApiCall { start_ns, end_ns, thread_id, correlation_id: id, .. } =
             *tables.api_calls.last().unwrap();

@@ -1,4 +1,4 @@
-use capture::{CounterSample, Exit, Memory, Severity};
+use capture::{Cause, CounterSample, Exit, Memory, Severity};
 use tempfile::TempDir;
 
 use crate::program::{MS, Program, US, save};
@@ -67,7 +67,12 @@ fn a_range_gets_the_kernels_that_its_thread_launched() {
 fn losses_and_a_kill_are_stated() {
     let mut program = Program::repeating(1, |p| p.launch("a", MS));
     program.process.info.exit = Some(Exit::Signal(9));
-    program.process.add_loss("dropped-records", Severity::Lost, Some(1200), "A buffer overflowed.");
+    program.process.add_loss(
+        Cause::DroppedRecords,
+        Severity::Lost,
+        Some(1200),
+        "A buffer overflowed.",
+    );
     let capture = program.save();
     report(&capture, &[])
         .prints("process 7 on node died of signal 9 (SIGKILL)")

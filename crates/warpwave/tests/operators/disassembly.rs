@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use capture::{CodeObject, Instruction, PcSample};
+use capture::{CodeObject, Instruction, InstructionId, PcSample};
 use tempfile::TempDir;
 
 use crate::fixture::{Fixture, Saved, cells};
@@ -54,7 +54,7 @@ fn sampled(code: &Path, function: &str, offsets: impl Iterator<Item = u64>) -> S
         };
         process.tables.instructions.push(instruction);
         process.tables.pc_samples.push(PcSample {
-            instruction_id: Some(id),
+            instruction_id: Some(InstructionId::from_index(id)),
             samples: 1,
             ..PcSample::default()
         });

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 use std::process::Command;
 
+use capture::OperatorId;
 use capture::*;
 use tempfile::TempDir;
 
@@ -17,7 +18,7 @@ pub struct Saved(TempDir);
 
 impl Fixture {
     /// Adds the operators of `path`, the first at `location`, and returns the id of the last.
-    pub fn operator(&mut self, path: &str, location: &str) -> u32 {
+    pub fn operator(&mut self, path: &str, location: &str) -> OperatorId {
         let (file, line) = location.split_once(':').unwrap_or(("", "0"));
         let (mut file, line) = (self.process.strings.intern(file), line.parse().unwrap());
         let mut parent_id = None;
@@ -30,14 +31,14 @@ impl Fixture {
             let name = self.process.strings.intern(name);
             let operators = &mut self.process.tables.operators;
             operators.push(Operator { parent_id, name, kind, file, line, ..Operator::default() });
-            (parent_id, file) = (Some(operators.len() as u32 - 1), Text::EMPTY);
+            (parent_id, file) = (Some(OperatorId::from_index(operators.len() - 1)), Text::EMPTY);
         }
         parent_id.unwrap()
     }
 
     /// Adds a call of an operator and of each around it, and returns its attribution.
-    pub fn call(&mut self, operator_id: u32) -> Attribution {
-        let parent = self.process.tables.operators[operator_id as usize].parent_id;
+    pub fn call(&mut self, operator_id: OperatorId) -> Attribution {
+        let parent = self.process.tables.operators[operator_id.index()].parent_id;
         let parent_call_id = parent.and_then(|parent| self.call(parent).call_id);
         let id = self.process.tables.operator_calls.len() as u64;
         let call = OperatorCall { operator_id, id, parent_call_id, ..OperatorCall::default() };

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use capture::{Instruction, PcSample};
+use capture::{Instruction, InstructionId, PcSample};
 
 use crate::fixture::{Fixture, Saved, cells};
 use crate::support::{Run, shared_data, warpwave};
@@ -17,7 +17,7 @@ fn sampled(file: &str) -> Saved {
     ] {
         let [function, text, file, stall_reason] =
             ["_Z4walkPi", text, file, reason].map(|text| process.strings.intern(text));
-        let instruction_id = Some(process.tables.instructions.len() as u32);
+        let instruction_id = Some(InstructionId::from_index(process.tables.instructions.len()));
         let instruction = Instruction {
             offset: Some(offset),
             function,

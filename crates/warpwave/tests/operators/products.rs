@@ -19,7 +19,7 @@ fn on_mi300x() -> Fixture {
 fn call(fixture: &mut Fixture, name: &str, shapes: &str, kernels: &[(&str, Option<u64>)]) {
     let operator_id = fixture.operator(name, "a.py:1");
     let shapes = fixture.process.strings.intern(shapes);
-    fixture.process.tables.operators[operator_id as usize].shapes = shapes;
+    fixture.process.tables.operators[operator_id.index()].shapes = shapes;
     let call = fixture.call(operator_id);
     for &(kernel, flops) in kernels {
         let dispatch_id = fixture.kernel(kernel, 1000, None);

@@ -1,5 +1,6 @@
 //! `ranks` on generated jobs.
 
+use capture::Cause;
 use tempfile::tempdir;
 
 use crate::generated_job::*;
@@ -159,7 +160,7 @@ fn missing_and_damaged_ranks_are_named_and_the_rest_analysed() {
     let mut truth =
         GeneratedJob { ranks: 8, slow: Some((2, "", 1.1)), ..Default::default() }.generate();
     truth[5].process.tables.kernels.truncate(80);
-    truth[5].process.add_loss("unclean-end", capture::Severity::Lost, None, "It was killed.");
+    truth[5].process.add_loss(Cause::UncleanEnd, capture::Severity::Lost, None, "It was killed.");
     let job = saved(&truth[..6]);
     std::fs::write(job.path().join("node3-100/kernels.parquet"), "lost").unwrap();
     let outcome = ranks_csv(&job, &[]).says("no kernels of ranks 3, 6-7").says("node3-100");

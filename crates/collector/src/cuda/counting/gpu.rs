@@ -4,7 +4,7 @@ use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
 use journal::CounterSettings;
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use vendor::GpuLock;
 use vendor::cuda::Handle;
 
@@ -141,9 +141,12 @@ impl Gpu {
         let (cause, message) = if !self.peers.have_ended(&self.cuda.driver) {
             let message = "Kernels were not measured because a collective or a graph was still \
                            running, and waiting for it could have hung the program.";
-            ("counters-skipped", message.to_owned())
+            (Cause::CountersSkipped, message.to_owned())
         } else if let Err(cause) = self.take_lock() {
-            ("counters-busy", format!("Kernels on GPU {} were not measured: {cause}", self.device))
+            (
+                Cause::CountersBusy,
+                format!("Kernels on GPU {} were not measured: {cause}", self.device),
+            )
         } else {
             return true;
         };

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use journal::rows::{CounterPass, CounterValue, Severity};
+use journal::rows::{Cause, CounterPass, CounterValue, Severity};
 use vendor::Result;
 use vendor::cuda::Handle;
 use vendor::cupti::profiler::{Chip, Configuration, CounterData, Names, Purpose, Replay, Session};
@@ -163,7 +163,7 @@ impl Meter {
             let message = "CUPTI returned counters for another number of kernels than were \
                            launched. They cannot be told apart, and are left out.";
             let count = Some(launches.len() as u64);
-            recorder.loss("counters-unmatched", Severity::Lost, count, message);
+            recorder.loss(Cause::CountersUnmatched, Severity::Lost, count, message);
             return Ok(());
         }
         let Group { counters, names, .. } = &self.groups[pass];

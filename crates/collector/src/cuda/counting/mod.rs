@@ -16,7 +16,7 @@ use std::thread;
 use std::time::Instant;
 
 use journal::CounterSettings;
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use rustc_hash::FxHashMap;
 use vendor::cupti::callbacks::{ResourceData, domain, is_launch, resource};
 
@@ -155,5 +155,5 @@ impl Listener for Counting {
 
 fn report_failure(cuda: &Cuda, device: u32, cause: &str) {
     let message = format!("Counters of GPU {device} are missing: {cause}");
-    cuda.recorder.loss("counters-failed", Severity::Lost, None, &message);
+    cuda.recorder.loss(Cause::CountersFailed, Severity::Lost, None, &message);
 }

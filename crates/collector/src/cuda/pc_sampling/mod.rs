@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, Once};
 use std::thread;
 use std::time::Duration;
 
-use journal::rows::Severity;
+use journal::rows::{Cause, Severity};
 use journal::{PcSampling, SamplingInterval};
 use tally::Tally;
 use vendor::cuda::Handle;
@@ -118,7 +118,12 @@ impl PcSampler {
             }
             Err(cause) => {
                 let message = format!("PC sampling unavailable: {cause}");
-                self.cuda.recorder.loss("pc-sampling-unavailable", Severity::Lost, None, &message);
+                self.cuda.recorder.loss(
+                    Cause::PcSamplingUnavailable,
+                    Severity::Lost,
+                    None,
+                    &message,
+                );
                 State::Ended
             }
         }
@@ -153,7 +158,7 @@ impl PcSampler {
         self.cuda.note_failure(outcome.map(|Missed { dropped_samples, overflowed }| {
             if overflowed || dropped_samples > 0 {
                 let count = (!overflowed).then_some(dropped_samples);
-                self.cuda.recorder.loss("dropped-pc-samples", Severity::Lost, count, message);
+                self.cuda.recorder.loss(Cause::DroppedPcSamples, Severity::Lost, count, message);
             }
         }));
     }

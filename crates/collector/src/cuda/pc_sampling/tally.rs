@@ -3,7 +3,9 @@
 use std::collections::hash_map::Entry;
 
 use journal::clock::now_ns;
-use journal::rows::{CodeObject, Instruction, PcSample, SamplingMethod, Severity};
+use journal::rows::{
+    Cause, CodeObject, Instruction, InstructionId, PcSample, SamplingMethod, Severity,
+};
 use rustc_hash::FxHashMap;
 use vendor::cupti::pc_sampling::Samples;
 
@@ -17,7 +19,7 @@ const ISSUED: &str = "selected";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Key {
-    instruction_id: u32,
+    instruction_id: InstructionId,
     device: Option<u32>,
     correlation_id: u32,
     reason: &'static str,
@@ -37,7 +39,7 @@ pub struct Tally {
     cubins: FxHashMap<u64, Cubin>,
     function_ids: FxHashMap<Box<[u8]>, usize>,
     /// By cubin, function and offset.
-    instruction_ids: FxHashMap<(u64, usize, u64), u32>,
+    instruction_ids: FxHashMap<(u64, usize, u64), InstructionId>,
     pending: FxHashMap<Key, u64>,
     start_ns: u64,
     due_ns: u64,
@@ -76,12 +78,15 @@ impl Tally {
         }
     }
 
-    fn instruction_id(&mut self, &Samples { checksum, function, offset, .. }: &Samples) -> u32 {
+    fn instruction_id(
+        &mut self,
+        &Samples { checksum, function, offset, .. }: &Samples,
+    ) -> InstructionId {
         let function_id = self.function_ids.get(function).copied().unwrap_or_else(|| {
             self.function_ids.insert(function.into(), self.function_ids.len());
             self.function_ids.len() - 1
         });
-        let next_id = self.instruction_ids.len() as u32;
+        let next_id = InstructionId::from_index(self.instruction_ids.len());
         match self.instruction_ids.entry((checksum, function_id, offset)) {
             Entry::Occupied(known) => return *known.get(),
             Entry::Vacant(place) => place.insert(next_id),
@@ -108,7 +113,7 @@ impl Tally {
             Err(error) => {
                 let message =
                     format!("Sampled code could not be saved ({error}), so it cannot be decoded.");
-                self.recorder.loss("code-not-saved", Severity::Note, Some(1), &message);
+                self.recorder.loss(Cause::CodeNotSaved, Severity::Note, Some(1), &message);
             }
         }
     }

@@ -1,6 +1,6 @@
 //! From `Agent 2`, `GPU 0` or a bare node id to a device.
 
-use capture::Severity;
+use capture::{Cause, Severity};
 use rustc_hash::FxHashMap;
 
 use crate::rocprofv3::agent_facts::{Facts, number};
@@ -66,7 +66,7 @@ fn unlisted_gpu(label: &str, import: &mut Import) -> u32 {
     if parsed.is_none() && !label.is_empty() {
         let message =
             format!("The agent {label:.80?} is not a number; it is shown as a GPU of its own.");
-        import.process.add_loss("unknown-agent", Severity::Note, None, &message);
+        import.process.add_loss(Cause::UnknownAgent, Severity::Note, None, &message);
         import.process.add_property(Some(device), "agent_id", label);
     }
     device

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use capture::{Capture, NoProgress, Process, Progress, Severity};
+use capture::{Capture, Cause, NoProgress, Process, Progress, Severity};
 use indexmap::IndexMap;
 
 use super::columns::Columns;
@@ -123,7 +123,7 @@ impl Set {
             {
                 let message = "This version's counter file has no timestamps, so its kernels show \
                                no time. Record with --kernel-trace too, and give the folder.";
-                process.add_loss("no-timestamps", Severity::Doubtful, None, message);
+                process.add_loss(Cause::NoTimestamps, Severity::Doubtful, None, message);
             }
         }
         Ok(())

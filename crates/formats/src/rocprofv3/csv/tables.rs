@@ -1,8 +1,8 @@
 //! From a row of any file of a set to the rows of a process.
 
 use capture::{
-    Allocation, Direction, Kernel, Launch, MemoryCopy, Memset, PcSample, Process, SamplingMethod,
-    Severity, Text,
+    Allocation, Cause, Direction, Kernel, Launch, MemoryCopy, Memset, PcSample, Process,
+    SamplingMethod, Severity, Text,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -123,7 +123,12 @@ impl SetProcess {
             Some(value) => self.import.add_counter(dispatch_id, name, value),
             None => {
                 let message = "Some counter values are empty or not finite, and are left out.";
-                self.import.process.add_loss("missing-values", Severity::Note, Some(1), message);
+                self.import.process.add_loss(
+                    Cause::MissingValues,
+                    Severity::Note,
+                    Some(1),
+                    message,
+                );
             }
         }
         Ok(())
@@ -220,7 +225,7 @@ impl SetProcess {
     fn add_loss(&mut self, row: &Row, at: &Columns) -> Result<()> {
         let severity = Severity::from_label(row.word(at.severity)).unwrap_or_default();
         let (cause, message) = (row.word(at.loss_cause), row.word(at.message));
-        self.import.process.add_loss(cause, severity, row.integer(at.count)?, message);
+        self.import.process.add_stored_loss(cause, severity, row.integer(at.count)?, message);
         Ok(())
     }
 

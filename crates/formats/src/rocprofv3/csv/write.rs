@@ -250,7 +250,7 @@ impl<'a, 'b> Writer<'a, 'b> {
         // A mask or a count of 0 would be a false statement about a wave.
         let known = |number: Option<u64>| number.map_or(Cell::Digits(""), Cell::Number);
         for sample in &tables.pc_samples {
-            let instruction = sample.instruction_id.map(|id| tables.instructions[id as usize]);
+            let instruction = sample.instruction_id.map(|id| tables.instructions[id.index()]);
             let instruction: Instruction = instruction.unwrap_or_default();
             let comment = sampling::comment(&instruction, &view.process.strings);
             let kind = sampling::with_prefix(view.text(sample.instruction_type), TYPE_PREFIX);

@@ -24,7 +24,7 @@ pub fn lists(output: &mut impl Write, view: &View) -> io::Result<()> {
 }
 
 fn value(view: &View, sample: &PcSample) -> Value {
-    let instruction = sample.instruction_id.map(|id| view.process.tables.instructions[id as usize]);
+    let instruction = sample.instruction_id.map(|id| view.process.tables.instructions[id.index()]);
     let instruction = instruction.unwrap_or_default();
     let workgroup =
         json!({"x": sample.workgroup_x, "y": sample.workgroup_y, "z": sample.workgroup_z});
@@ -62,7 +62,7 @@ fn value(view: &View, sample: &PcSample) -> Value {
         record["wave_cnt"] = sample.wave_count.into();
         record["snapshot"] = snapshot(view, sample);
     }
-    json!({"record": record, "inst_index": sample.instruction_id.map_or(-1, i64::from)})
+    json!({"record": record, "inst_index": sample.instruction_id.map_or(-1, |id| id.index() as i64)})
 }
 
 fn snapshot(view: &View, sample: &PcSample) -> Value {

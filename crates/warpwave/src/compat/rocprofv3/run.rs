@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
 use capture::storage::Manifest;
-use capture::{Capture, Exit};
+use capture::{Capture, Cause, Exit};
 use journal::Settings;
 use journal::job::Place;
 use journal::settings::Domains;
@@ -209,8 +209,8 @@ fn warn_of_idle_flags(options: &Options) {
 /// Scripts tell by this message that the GPU cannot sample.
 fn check_sampling(capture: &Capture) -> anyhow::Result<()> {
     let is_refused = capture.processes.iter().any(|process| {
-        let mut causes = process.tables.losses.iter().map(|loss| &process.strings[loss.cause]);
-        causes.any(|cause| cause == "pc-sampling-unavailable")
+        let mut causes = process.tables.losses.iter().map(|loss| process.cause(loss));
+        causes.any(|cause| cause == Some(Cause::PcSamplingUnavailable))
     });
     ensure!(!is_refused, "PC sampling unavailable. The program ran without it.");
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use analysis::hotspots::decode_instructions;
 use anyhow::ensure;
-use capture::{PcSample, SamplingMethod};
+use capture::{InstructionId, PcSample, SamplingMethod};
 use journal::PcSampling;
 use vendor::rocprofiler::sampling_method;
 
@@ -69,8 +69,9 @@ fn sample(method: SamplingMethod) -> anyhow::Result<String> {
     if let Some(problem) = problems.first() {
         return Ok(format!("{all} samples, in the kernel on every GPU. {problem}"));
     }
-    let text =
-        |id: u32| process.strings[process.tables.instructions[id as usize].text].to_lowercase();
+    let text = |id: InstructionId| {
+        process.strings[process.tables.instructions[id.index()].text].to_lowercase()
+    };
     let hits = require("are on a multiply-add", &|sample| {
         sample.instruction_id.is_some_and(|id| text(id).contains("fma"))
     })?;

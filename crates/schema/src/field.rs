@@ -1,6 +1,8 @@
 //! The types that a table's column can have. Each fits in 64 bits, so that the journal, Parquet and
 //! SQL need one code path for all of them.
 
+use crate::Role;
+
 /// How to interpret a column's bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ColumnKind {
@@ -17,6 +19,7 @@ pub enum ColumnKind {
 pub trait Field: Copy + Default {
     const KIND: ColumnKind;
     const OPTIONAL: bool = false;
+    const ROLE: Role = Role::Plain;
 
     /// `None` is a missing value.
     fn to_bits(self) -> Option<u64>;
@@ -102,6 +105,7 @@ impl Field for bool {
 impl<F: Field> Field for Option<F> {
     const KIND: ColumnKind = F::KIND;
     const OPTIONAL: bool = true;
+    const ROLE: Role = F::ROLE;
 
     fn to_bits(self) -> Option<u64> {
         self.and_then(F::to_bits)

@@ -1,12 +1,13 @@
 //! Reflection over rows, so that a table is declared once and the journal, Parquet and SQL follow.
 
-use crate::ColumnKind;
+use crate::{ColumnKind, Role, TimeRange};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Column {
     pub name: &'static str,
     pub kind: ColumnKind,
     pub optional: bool,
+    pub role: Role,
 }
 
 /// A struct whose fields are the columns of a table.
@@ -20,73 +21,30 @@ pub trait Row: Copy + Default + Send + Sync + 'static {
 
     /// Returns false, and leaves the row alone, if the bits do not fit the column.
     fn set(&mut self, column: usize, bits: u64) -> bool;
-}
 
-/// A table of any row type, by column.
-pub trait Table: Send + Sync {
-    fn columns(&self) -> &'static [Column];
-    fn row_count(&self) -> usize;
-    fn bits(&self, row: usize, column: usize) -> Option<u64>;
-
-    /// Returns false if the bits do not fit the column.
-    fn set_bits(&mut self, row: usize, column: usize, bits: u64) -> bool;
-
-    /// Replaces each present value of a column for which `replace` gives another.
-    fn map_column(&mut self, column: usize, replace: &mut dyn FnMut(u64) -> Option<u64>);
-
-    /// Cuts the table, or pads it with default rows.
-    fn set_row_count(&mut self, rows: usize);
-
-    /// Keeps the rows for whose position `keep` is true.
-    fn retain_rows(&mut self, keep: &dyn Fn(usize) -> bool);
-
-    fn column_named(&self, name: &str) -> Option<usize> {
-        self.columns().iter().position(|column| column.name == name)
-    }
-}
-
-impl<R: Row> Table for Vec<R> {
-    fn columns(&self) -> &'static [Column] {
-        R::COLUMNS
+    /// The bits of the column that has this role, if there is one.
+    #[inline]
+    fn with_role(&self, role: Role) -> Option<u64> {
+        self.get(Self::COLUMNS.iter().position(|column| column.role == role)?)
     }
 
-    fn row_count(&self) -> usize {
-        self.len()
-    }
-
-    fn bits(&self, row: usize, column: usize) -> Option<u64> {
-        self[row].get(column)
-    }
-
-    fn set_bits(&mut self, row: usize, column: usize, bits: u64) -> bool {
-        self[row].set(column, bits)
-    }
-
-    fn map_column(&mut self, column: usize, replace: &mut dyn FnMut(u64) -> Option<u64>) {
-        for row in self {
-            if let Some(bits) = row.get(column).and_then(&mut *replace) {
-                row.set(column, bits);
-            }
-        }
-    }
-
-    fn set_row_count(&mut self, rows: usize) {
-        self.resize(rows, R::default());
-    }
-
-    fn retain_rows(&mut self, keep: &dyn Fn(usize) -> bool) {
-        let mut positions = 0..;
-        self.retain(|_| positions.next().is_some_and(keep));
+    /// `None` if the row has no time.
+    #[inline]
+    fn period(&self) -> Option<TimeRange> {
+        let time = |role| self.with_role(role).or_else(|| self.with_role(Role::Instant));
+        Some(TimeRange { start_ns: time(Role::Start)?, end_ns: time(Role::End)? })
     }
 }
 
 /// Declares a [`Row`]. Journals store fields by position, so new fields go last; readers give a
-/// field that an older file lacks its default.
+/// field that an older file lacks its default. `=> Start` after a type gives the column a [`Role`].
 macro_rules! row {
-    ($(#[$meta:meta])* $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty,)+ }) => {
+    ($(#[$meta:meta])* $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty $(=> $role:ident)?,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, Default, PartialEq)]
         pub struct $name { $($(#[$field_meta])* pub $field: $type,)+ }
+
+        $($($crate::row::timed!($role $name);)?)+
 
         const _: () = {
             use $crate::Field;
@@ -99,6 +57,7 @@ macro_rules! row {
                     name: stringify!($field),
                     kind: <$type as Field>::KIND,
                     optional: <$type as Field>::OPTIONAL,
+                    role: [$($crate::Role::$role,)? <$type as Field>::ROLE][0],
                 },)+];
 
                 #[inline]
@@ -128,3 +87,17 @@ macro_rules! row {
     };
 }
 pub(crate) use row;
+
+/// A row that has a start is [`crate::Timed`].
+macro_rules! timed {
+    (Start $row:ident) => {
+        impl $crate::Timed for $row {
+            #[inline]
+            fn time_range(&self) -> $crate::TimeRange {
+                $crate::TimeRange { start_ns: self.start_ns, end_ns: self.end_ns }
+            }
+        }
+    };
+    ($role:ident $row:ident) => {};
+}
+pub(crate) use timed;

@@ -1,5 +1,6 @@
 //! The framework code behind GPU work.
 
+use super::OperatorId;
 use crate::{Text, field::labels, row::row};
 
 labels! {
@@ -24,7 +25,7 @@ row! {
     /// comes before its children. Equal rows may repeat.
     #[derive(Eq, Hash)]
     Operator {
-        parent_id: Option<u32>,
+        parent_id: Option<OperatorId>,
         name: Text,
         kind: OperatorKind,
         /// The line of the user's code that led to the call. If the file is empty, the parent's holds.
@@ -38,16 +39,19 @@ row! {
         fused: Text,
         /// What one call reads and writes, going by the sizes of its tensors.
         bytes: Option<u64>,
+        /// The other arguments, as a JSON array with an entry for each input and null for a
+        /// tensor: `[null, [1, 1], false]`. Empty if unknown.
+        scalars: Text,
     }
 }
 
 row! {
     /// One run of an operator on the host. Calls that led to no GPU work may be left out.
     OperatorCall {
-        operator_id: u32,
+        operator_id: OperatorId,
         thread_id: u32,
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         /// Unique in the process, in any order.
         id: u64,
         /// The call that this one ran inside. A backward call has none.
@@ -59,10 +63,10 @@ row! {
     /// The innermost operator behind some GPU work, which one of three keys names. For a kernel that
     /// several rows name, a dispatch beats a graph node, and that a correlation id.
     Attribution {
-        operator_id: u32,
+        operator_id: OperatorId,
         correlation_id: Option<u64>,
         graph_node_id: Option<u64>,
-        dispatch_id: Option<u32>,
+        dispatch_id: Option<u32> => Dispatch,
         /// The innermost call that was running; for a graph node, when it was captured.
         call_id: Option<u64>,
     }

@@ -26,8 +26,8 @@ row! {
     ApiCall {
         name: Text,
         api: Api,
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         thread_id: u32,
         /// 0 if unknown.
         correlation_id: u64,
@@ -54,8 +54,8 @@ row! {
     Marker {
         name: Text,
         kind: MarkerKind,
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         thread_id: u32,
         /// The NVTX domain; empty for the default one.
         domain: Text,
@@ -83,8 +83,8 @@ row! {
     /// What a synchronising call waited for.
     Wait {
         kind: WaitKind,
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         correlation_id: u64,
         device: Option<u32>,
         stream: Option<u64>,

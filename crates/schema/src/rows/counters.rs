@@ -8,7 +8,7 @@ pub const HARDWARE_DURATION: &str = "gpu__time_duration.sum";
 row! {
     /// One counter of one dispatch.
     CounterValue {
-        dispatch_id: u32,
+        dispatch_id: u32 => Dispatch,
         name: Text,
         value: f64,
         /// Borrowed from another launch of the same kernel, not measured on this one.
@@ -23,8 +23,8 @@ row! {
     CounterSample {
         name: Text,
         value: f64,
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         device: u32,
     }
 }
@@ -34,7 +34,7 @@ row! {
     CounterPass {
         /// A CUDA journal has the collector's own number here and in [`CounterValue`], as
         /// dispatches are numbered later; `correlation_id` then finds the kernel.
-        dispatch_id: u32,
+        dispatch_id: u32 => Dispatch,
         correlation_id: u64,
         /// From 0.
         pass: u32,

@@ -1,22 +1,26 @@
 //! Every table of a recording. Times are nanoseconds on the recording host's clock.
 
+mod causes;
 mod counters;
 mod device_work;
 mod host_work;
+mod ids;
 mod losses;
 mod machine;
 mod operators;
 mod pc_samples;
 
+pub use causes::*;
 pub use counters::*;
 pub use device_work::*;
 pub use host_work::*;
+pub use ids::*;
 pub use losses::*;
 pub use machine::*;
 pub use operators::*;
 pub use pc_samples::*;
 
-use crate::{Row, Table};
+use crate::{Role, Row, Scope, Table, TimeRange};
 
 /// In a journal, the `end_ns` of a marker range or a window that has not ended yet.
 pub const OPEN_END: u64 = 0;
@@ -25,15 +29,38 @@ pub const OPEN_END: u64 = 0;
 pub trait Record: Row {
     /// Identifies the table in a journal. Tags are never reused.
     const TAG: u8;
+    /// The table's name in [`Tables`], in a capture's folder and in SQL.
+    const TABLE: &'static str;
+    const SCOPE: Scope;
+
+    /// Whether cropping keeps the row: by its own time if it has one, else by its kernel's.
+    #[inline]
+    fn is_within(
+        &self,
+        period: impl Fn(TimeRange) -> bool,
+        dispatch: impl Fn(u32) -> bool,
+    ) -> bool {
+        let by_kernel = || self.with_role(Role::Dispatch).is_none_or(|id| dispatch(id as u32));
+        Self::SCOPE == Scope::WholeRun || self.period().map_or_else(by_kernel, period)
+    }
+}
+
+/// Stored bytes that can be read as any type of row.
+pub trait Decode {
+    fn decode<R: Row>(self) -> Option<R>;
 }
 
 macro_rules! tables {
-    ($($tag:literal => $table:ident: $row:ty,)+) => {
+    ($($tag:literal => $table:ident: $row:ty $(as $scope:ident)?,)+) => {
         /// The tables of one process.
         #[derive(Clone, Debug, Default, PartialEq)]
         pub struct Tables { $(pub $table: Vec<$row>,)+ }
 
-        $(impl Record for $row { const TAG: u8 = $tag; })+
+        $(impl Record for $row {
+            const TAG: u8 = $tag;
+            const TABLE: &'static str = stringify!($table);
+            const SCOPE: Scope = [$(Scope::$scope,)? Scope::Activity][0];
+        })+
 
         impl Tables {
             /// Each table with its name.
@@ -47,9 +74,9 @@ macro_rules! tables {
 
             /// Returns false if the tag is unknown or the bytes are not such a row.
             #[deny(unreachable_patterns)]
-            pub(crate) fn push_encoded(&mut self, tag: u8, bytes: &[u8]) -> bool {
+            pub fn push_encoded(&mut self, tag: u8, bytes: impl Decode) -> bool {
                 match tag {
-                    $($tag => crate::encoding::decode_row(bytes).map(|row| self.$table.push(row)).is_some(),)+
+                    $($tag => bytes.decode().map(|row| self.$table.push(row)).is_some(),)+
                     _ => false,
                 }
             }
@@ -62,7 +89,7 @@ tables! {
     11 => properties: Property,
     12 => threads: Thread,
     13 => losses: Loss,
-    14 => windows: Window,
+    14 => windows: Window as WholeRun,
 
     20 => launches: Launch,
     21 => kernels: Kernel,
@@ -74,17 +101,17 @@ tables! {
 
     40 => api_calls: ApiCall,
     41 => markers: Marker,
-    42 => waits: Wait,
+    42 => waits: Wait as Detail,
 
     60 => counters: CounterValue,
     61 => counter_samples: CounterSample,
-    62 => counter_passes: CounterPass,
+    62 => counter_passes: CounterPass as WholeRun,
 
     80 => operators: Operator,
     81 => operator_calls: OperatorCall,
-    82 => attributions: Attribution,
+    82 => attributions: Attribution as WholeRun,
 
-    100 => pc_samples: PcSample,
+    100 => pc_samples: PcSample as Detail,
     101 => instructions: Instruction,
     102 => code_objects: CodeObject,
 }

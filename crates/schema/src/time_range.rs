@@ -1,10 +1,5 @@
 //! Periods of time, and the rows that have one.
 
-use journal::rows::{
-    Allocation, ApiCall, CounterSample, Kernel, Marker, MemoryCopy, Memset, OperatorCall, Wait,
-    Window,
-};
-
 /// Both ends belong to the range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TimeRange {
@@ -39,16 +34,9 @@ pub trait Timed {
     }
 }
 
-macro_rules! timed {
-    ($($row:ty),+) => {$(
-        impl Timed for $row {
-            #[inline]
-            fn time_range(&self) -> TimeRange {
-                TimeRange { start_ns: self.start_ns, end_ns: self.end_ns }
-            }
-        }
-    )+};
+impl Timed for TimeRange {
+    #[inline]
+    fn time_range(&self) -> TimeRange {
+        *self
+    }
 }
-
-timed!(TimeRange, Allocation, ApiCall, CounterSample, Kernel, Marker);
-timed!(MemoryCopy, Memset, OperatorCall, Wait, Window);

@@ -1,5 +1,6 @@
 //! Samples of where waves were, and the code that they point into.
 
+use super::InstructionId;
 use crate::{Text, field::labels, row::row};
 
 labels! {
@@ -17,17 +18,17 @@ pub const ARBITER_PIPES: [&str; 10] =
 
 row! {
     PcSample {
-        /// A position in the `instructions` table; missing outside known code.
-        instruction_id: Option<u32>,
+        /// Missing outside known code.
+        instruction_id: Option<InstructionId>,
         /// AMD reports samples one by one; NVIDIA adds up equal ones.
         samples: u32,
         method: SamplingMethod,
         /// If missing, the kernel with the correlation id is meant.
-        dispatch_id: Option<u32>,
+        dispatch_id: Option<u32> => Dispatch,
         /// 0 if the sample is not tied to one launch.
         correlation_id: u64,
         device: Option<u32>,
-        timestamp_ns: Option<u64>,
+        timestamp_ns: Option<u64> => Instant,
         issued: Option<bool>,
         /// The vendor's word, without its enum's prefix; empty if unknown.
         stall_reason: Text,

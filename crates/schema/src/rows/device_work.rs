@@ -1,5 +1,6 @@
 //! Work that ran on a GPU.
 
+use super::LaunchId;
 use crate::{Text, field::labels, row::row};
 
 row! {
@@ -80,14 +81,13 @@ impl Launch {
 row! {
     /// One run of a kernel.
     Kernel {
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         /// Shared with the call that launched it; 0 if unknown. The kernels of a graph share one.
         correlation_id: u64,
         /// The source's own number, else the position in launch order from 1.
-        dispatch_id: u32,
-        /// A position in the `launches` table.
-        launch_id: u32,
+        dispatch_id: u32 => Dispatch,
+        launch_id: LaunchId,
     }
 }
 
@@ -96,7 +96,7 @@ const _: () = assert!(size_of::<Kernel>() == 32);
 row! {
     /// What a kernel of NCCL or RCCL did, where the source says.
     Collective {
-        dispatch_id: u32,
+        dispatch_id: u32 => Dispatch,
         /// As the framework names it, such as `allreduce`.
         operation: Text,
         /// The larger of the input and the output.
@@ -136,8 +136,8 @@ row! {
     MemoryCopy {
         direction: Direction,
         bytes: Option<u64>,
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         /// The GPU that did the work.
         device: Option<u32>,
         stream: Option<u64>,
@@ -156,8 +156,8 @@ row! {
 row! {
     Memset {
         bytes: Option<u64>,
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         device: Option<u32>,
         stream: Option<u64>,
         correlation_id: u64,
@@ -180,8 +180,8 @@ row! {
         memory: Memory,
         bytes: Option<u64>,
         address: Option<u64>,
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
         /// Missing for host memory.
         device: Option<u32>,
         stream: Option<u64>,

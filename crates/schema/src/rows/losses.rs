@@ -15,7 +15,7 @@ labels! {
 
 row! {
     Loss {
-        /// A stable name for scripts, such as `dropped-records`.
+        /// The word of a [`super::Cause`]. It is text so that a later release's word survives.
         cause: Text,
         severity: Severity,
         /// How many records it concerns, if known.
@@ -28,7 +28,7 @@ row! {
 row! {
     /// A period in which collection was on. A process without any was recorded throughout.
     Window {
-        start_ns: u64,
-        end_ns: u64,
+        start_ns: u64 => Start,
+        end_ns: u64 => End,
     }
 }
