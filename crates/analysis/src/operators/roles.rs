@@ -1,6 +1,6 @@
 //! What an operator's place among the others says of its kernels.
 
-use capture::{OperatorKind, Process};
+use capture::{OperatorId, OperatorKind, Process};
 use serde::{Deserialize, Serialize};
 
 use crate::Category;
@@ -46,25 +46,27 @@ struct Role {
 impl<'a> Roles<'a> {
     pub fn new(process: &'a Process) -> Self {
         let mut roles = Self { process, roles: Vec::new() };
-        for (has_gradient, id) in with_gradients(process).into_iter().zip(0..) {
+        for (has_gradient, id) in
+            with_gradients(process).into_iter().zip((0..).map(OperatorId::from_index))
+        {
             roles.roles.push(roles.work_out(id, has_gradient));
         }
         roles
     }
 
-    pub fn pass(&self, operator_id: u32) -> Pass {
-        self.roles[operator_id as usize].pass
+    pub fn pass(&self, operator_id: OperatorId) -> Pass {
+        self.roles[operator_id.index()].pass
     }
 
     /// It searches the kernel's name, so ask once for each pair, not for each launch.
-    pub fn category(&self, operator_id: Option<u32>, kernel_name: &str) -> Category {
+    pub fn category(&self, operator_id: Option<OperatorId>, kernel_name: &str) -> Category {
         let by_name = Category::of_kernel(kernel_name);
         let Some(id) = operator_id.filter(|_| by_name != Category::Communication) else {
             return by_name;
         };
         // Another library's operator may launch kernels of every kind.
         let is_exact = self.name(id).starts_with("aten::");
-        match self.roles[id as usize] {
+        match self.roles[id.index()] {
             Role { pass: Pass::Optimizer, .. } => Category::Optimizer,
             Role { category: Some(category), .. }
                 if by_name == Category::Other
@@ -79,7 +81,7 @@ impl<'a> Roles<'a> {
 
     /// The name that eager and compiled runs, and both vendors, share for the innermost operator of
     /// a kernel of `category`: `matmul` for `aten::addmm` and `aten::mm`, `add` for `aten::add_`.
-    pub fn common_name(&self, operator_id: u32, category: Category) -> &'a str {
+    pub fn common_name(&self, operator_id: OperatorId, category: Category) -> &'a str {
         let name = self.name(operator_id);
         if category.is_product() {
             return category.label();
@@ -97,13 +99,13 @@ impl<'a> Roles<'a> {
         libraries.iter().find_map(|library| bare.strip_prefix(library)).unwrap_or(bare)
     }
 
-    fn name(&self, operator_id: u32) -> &'a str {
+    fn name(&self, operator_id: OperatorId) -> &'a str {
         &self.process.strings[self.process.operator(operator_id).name]
     }
 
-    fn work_out(&self, id: u32, has_gradient: bool) -> Role {
+    fn work_out(&self, id: OperatorId, has_gradient: bool) -> Role {
         let (name, kind) = (self.name(id), self.process.operator(id).kind);
-        let parent = self.process.operator_parent(id).map(|parent| self.roles[parent as usize]);
+        let parent = self.process.operator_parent(id).map(|parent| self.roles[parent.index()]);
         let pass = match parent.map_or(Pass::Forward, |parent| parent.pass) {
             _ if is_optimizer(name) => Pass::Optimizer,
             _ if is_backward(name, kind) => Pass::Backward,
@@ -146,10 +148,10 @@ fn is_backward(name: &str, kind: OperatorKind) -> bool {
 /// By operator: whether a backward node hangs somewhere below it.
 fn with_gradients(process: &Process) -> Vec<bool> {
     let mut found = vec![false; process.tables.operators.len()];
-    for id in (0..found.len() as u32).rev() {
-        let passes_on = found[id as usize] || process.operator(id).kind == OperatorKind::Backward;
+    for id in (0..found.len()).rev().map(OperatorId::from_index) {
+        let passes_on = found[id.index()] || process.operator(id).kind == OperatorKind::Backward;
         if let Some(parent) = process.operator_parent(id).filter(|_| passes_on) {
-            found[parent as usize] = true;
+            found[parent.index()] = true;
         }
     }
     found
