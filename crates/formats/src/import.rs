@@ -76,6 +76,16 @@ impl LaunchShape {
         }
         launch.shared_bytes = launch.shared_bytes.or(self.shared_bytes);
     }
+
+    /// For the shape of a call, which yields to the kernel's own: that of a cooperative launch is
+    /// recorded as zeros.
+    pub fn complete(&self, launch: &mut Launch) {
+        if launch.grid_threads().is_some_and(|own| !own.contains(&0)) && !self.grid_in_threads {
+            launch.shared_bytes = launch.shared_bytes.or(self.shared_bytes);
+        } else if !self.grid.contains(&0) && !self.block.contains(&0) {
+            self.apply(launch);
+        }
+    }
 }
 
 /// Lists the devices that did work, with no facts but the vendor.

@@ -23,6 +23,12 @@ impl From<serde_json::Error> for Stop {
     }
 }
 
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
 pub struct JsonStream<'a> {
     source: &'a Source,
     stream: Stream<'a>,
@@ -92,22 +98,24 @@ impl<'a> JsonStream<'a> {
         Ok(taken)
     }
 
-    /// After malformed text, moves to the next `{` whose first key is one of `keys`. Returns false
-    /// if there is none.
-    pub fn seek_object(&mut self, keys: &[&str]) -> Result<bool> {
-        self.start = (self.start + 1).min(self.end);
+    /// After malformed text, moves to the next place that `find` sees, which must not span a comma.
+    /// Without one it returns false, and stays before the last piece of the file.
+    pub fn seek(&mut self, mut find: impl FnMut(&[u8]) -> Option<usize>) -> Result<bool> {
         loop {
-            let text = self.visible();
-            let opens = |&at: &usize| {
-                let inside = text[at + 1..].trim_ascii_start();
-                keys.iter().any(|key| inside.starts_with(key.as_bytes()))
-            };
-            let found = memchr::memchr_iter(b'{', text).find(opens);
-            self.start += found.unwrap_or(text.len());
-            if found.is_some() || !self.refill()? {
-                return Ok(found.is_some());
+            if let Some(at) = find(self.visible()) {
+                self.start += at;
+                return Ok(true);
             }
+            if self.exhausted {
+                return Ok(false);
+            }
+            self.start = self.end;
+            self.refill()?;
         }
+    }
+
+    pub fn skip_byte(&mut self) {
+        self.start = (self.start + 1).min(self.end);
     }
 
     fn visible(&self) -> &[u8] {

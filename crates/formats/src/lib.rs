@@ -12,6 +12,7 @@
 //! # Ok::<(), warpwave_formats::Error>(())
 //! ```
 
+mod chrome;
 mod clock;
 mod database;
 mod error;

@@ -10,7 +10,7 @@ pub const RECORD_BYTES: usize = 16 << 20;
 /// Of a panel, a list of counters or a workload's configuration, which are parsed whole.
 pub const YAML_MIB: u64 = 4;
 /// In one file. Each takes much more memory than its text can.
-const PROCESSES_OR_AGENTS: usize = 1 << 16;
+pub const PROCESSES_OR_AGENTS: usize = 1 << 16;
 /// Real traces pack 5 to 50 times; gzip cannot do much more than 1,000.
 const COMPRESSION_RATIO: u64 = 500;
 /// A small database of empty pages packs better than that, and does no harm.

@@ -41,14 +41,15 @@ impl DeviceWork {
         }
     }
 
-    /// The name says the rest, as in `Memcpy HtoD (Pageable -> Device)`.
+    /// The name says the rest, as in `Memcpy HtoD (Pageable -> Device)`, unless the arguments do.
     pub fn add_copy(process: &mut Process, event: &Event, time: TimeRange) {
         let name = event.name.text();
         let mut words = name.split([' ', '(', ')']).filter(|word| !word.is_empty()).skip(1);
+        let Arguments { copy_kind, source_memory, destination_memory, .. } = event.args;
         process.tables.copies.push(MemoryCopy {
-            direction: words.next().map_or(Direction::Unknown, direction),
-            source_memory: words.next().map_or(Memory::Unknown, memory),
-            destination_memory: words.last().map_or(Memory::Unknown, memory),
+            direction: direction(words.next().unwrap_or(copy_kind.text())),
+            source_memory: memory(words.next().unwrap_or(source_memory.text())),
+            destination_memory: memory(words.last().unwrap_or(destination_memory.text())),
             bytes: event.args.bytes.number(),
             start_ns: time.start_ns,
             end_ns: time.end_ns,
@@ -87,7 +88,7 @@ impl DeviceWork {
             let kernel = process.tables.kernels[at];
             if let Some(shape) = self.shapes.get(&kernel.correlation_id) {
                 let mut launch = *process.launch(&kernel);
-                shape.apply(&mut launch);
+                shape.complete(&mut launch);
                 process.tables.kernels[at].launch_id = process.intern_launch(launch);
             }
         }

@@ -4,7 +4,8 @@ use capture::{Operator, OperatorKind, Strings, Text};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::event::{Event, Raw};
+use super::event::Event;
+use crate::chrome::Raw;
 
 const BACKWARD_PREFIX: &str = "autograd::engine::evaluate_function: ";
 const MODULE_PREFIX: &str = "nn.Module: ";
@@ -22,6 +23,19 @@ const PLUMBING: [&str; 10] = [
     "contextlib.py",
     "functools.py",
     "runpy.py",
+];
+
+/// Plumbing that stalls a run for a reason of its own: its file, its function, and what users call it.
+const STALLS: [(&str, &str, &str); 5] = [
+    ("torch/serialization.py", "save", "torch.save"),
+    ("torch/serialization.py", "load", "torch.load"),
+    (
+        "torch/distributed/checkpoint/state_dict_saver.py",
+        "save",
+        "torch.distributed.checkpoint.save",
+    ),
+    ("torch/_dynamo/convert_frame.py", "_compile", "torch.compile (compiling)"),
+    ("triton/compiler/compiler.py", "compile", "triton.compile"),
 ];
 
 /// The spellings of shapes and types repeat, so each is worked out once.
@@ -77,6 +91,9 @@ fn python_function(strings: &mut Strings, name: &str) -> Option<Operator> {
     let (place, function) = name.rsplit_once("): ")?;
     let (file, line) = place.rsplit_once('(')?;
     let within_path = file.rsplit_once("-packages/").map_or(file, |(_, rest)| rest);
+    if let Some((.., name)) = STALLS.iter().find(|it| (it.0, it.1) == (within_path, function)) {
+        return Some(Operator { name: strings.intern(name), ..Operator::default() });
+    }
     let line = line.parse().ok()?;
     (!PLUMBING.iter().any(|prefix| within_path.starts_with(prefix))).then(|| Operator {
         name: strings.intern(function),

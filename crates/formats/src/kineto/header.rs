@@ -5,23 +5,23 @@ use serde_json::{Map, Value};
 
 use crate::import::{add_bare_devices, renumber_devices};
 
-const VERSIONS: [&str; 6] = [
-    "cuda_runtime_version",
-    "cuda_driver_version",
-    "cupti_version",
-    "hip_runtime_version",
-    "hip_driver_version",
-    "roctracer_version",
+#[rustfmt::skip]
+pub const KEYS: [&str; 11] = [
+    "baseTimeNanoseconds", "deviceProperties", "distributedInfo", "host_name", "INFO",
+    "cuda_runtime_version", "cuda_driver_version", "cupti_version",
+    "hip_runtime_version", "hip_driver_version", "roctracer_version",
 ];
-const FACTS: [&str; 5] =
-    ["baseTimeNanoseconds", "deviceProperties", "distributedInfo", "host_name", "INFO"];
+const STOPPED_EARLY: &str = "stopped early? = 1";
 
 #[derive(Default)]
 pub struct Header(Map<String, Value>);
 
 impl Header {
-    pub fn wants(key: &str) -> bool {
-        FACTS.contains(&key) || VERSIONS.contains(&key)
+    /// The log may be the very text that is malformed.
+    pub fn see_malformed(&mut self, text: &[u8]) {
+        if memchr::memmem::find(text, STOPPED_EARLY.as_bytes()).is_some() {
+            self.set("INFO".into(), STOPPED_EARLY.into());
+        }
     }
 
     pub fn set(&mut self, key: String, value: Value) {
@@ -38,11 +38,11 @@ impl Header {
         process.info.rank = number(&job["rank"]);
         process.info.world_size = number(&job["world_size"]);
         process.info.host = self.get("host_name").as_str().unwrap_or_default().into();
-        process.info.source = "kineto".into();
-        for (key, version) in self.0.iter().filter(|(key, _)| VERSIONS.contains(&key.as_str())) {
+        process.info.source = super::SOURCE.into();
+        for (key, version) in self.0.iter().filter(|(key, _)| key.ends_with("_version")) {
             process.add_property(None, key, &version.to_string());
         }
-        if self.get("INFO").to_string().contains("stopped early? = 1") {
+        if self.get("INFO").to_string().contains(STOPPED_EARLY) {
             let message = "Kineto's buffers filled up, so the end of the trace is missing. Profile \
                            fewer steps.";
             process.add_loss(Cause::DroppedRecords, Severity::Lost, None, message);

@@ -2,25 +2,27 @@
 
 mod device_work;
 mod event;
+mod forward;
 mod frames;
 mod header;
 mod operator_tree;
+mod owners;
 mod range_profiler;
 mod rank;
-mod scanner;
 
 use std::collections::BTreeMap;
 
 use capture::Capture;
-use serde::de::IgnoredAny;
+use serde_json::Value;
 
-use crate::import::note_unparsed;
-use crate::json_stream::{JsonStream, Stop};
-use crate::{Error, FileFormat, Options, Result, Source};
-use event::Event;
+use crate::chrome::{self, Dialect, Flaws};
+use crate::{At, Error, ErrorKind, FileFormat, Options, Result, Source, limits, unknown};
+use event::{Arguments, Event};
 use header::Header;
+use owners::Owners;
 use rank::Rank;
-use scanner::Fault;
+
+pub const SOURCE: &str = "kineto";
 
 pub struct Kineto;
 
@@ -30,116 +32,78 @@ impl FileFormat for Kineto {
     }
 
     fn recognises(&self, source: &Source) -> bool {
-        let has = |key| source.head_contains(key);
-        match source.text_head().trim_ascii_start().first() {
-            Some(b'{') => {
-                has("\"traceEvents\"") || has("\"schemaVersion\"") && has("\"deviceProperties\"")
-            }
-            Some(b'[') => has("\"ph\"") && has("\"ts\""),
-            _ => false,
-        }
+        chrome::is_trace(source)
+            || source.text_head().trim_ascii_start().starts_with(b"{")
+                && source.head_contains("\"schemaVersion\"")
+                && source.head_contains("\"deviceProperties\"")
     }
 
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
         let source = &sources[0];
         let mut trace = Trace::default();
-        let mut json = JsonStream::open(source, options.progress)?;
-        let cut = match trace.read(&mut json) {
-            Ok(()) if matches!(json.peek()?, Some(b'{' | b'[')) => {
-                let fix = "Keep each trace in a file of its own, and give their folder.";
-                return Err(Error::invalid(source.path(), "it holds more than one trace", fix));
-            }
-            Ok(()) => false,
-            Err(Stop::Cut) => true,
-            Err(Stop::Failed(error)) => return Err(error),
-            Err(Stop::Malformed(error)) => {
-                let cause = format!("the JSON around its events is malformed ({error} of a value)");
-                return Err(Error::damaged(source.path(), cause));
-            }
-        };
-        trace.finish(source, cut)
-    }
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Failed(error)
+        let mut flaws = chrome::read(source, options.progress, &mut trace)?;
+        // Only the whole file tells which of several processes some GPU work belongs to.
+        let shared = trace.ranks.iter().filter_map(|(key, rank)| Some((key.0, rank.owners()?)));
+        let owners: BTreeMap<_, _> = shared.collect();
+        if !owners.is_empty() {
+            trace = Trace { owners, ..Trace::default() };
+            flaws = chrome::read(source, &capture::NoProgress, &mut trace)?;
+        }
+        trace.finish(source, &flaws)
     }
 }
 
 #[derive(Default)]
 struct Trace {
     header: Header,
-    /// By the events' own `rank`, which only a merged file has.
-    ranks: BTreeMap<Option<u32>, Rank>,
-    unparsed: u64,
+    /// By the events' own `rank`, which only a merged file has, then by the pid from `owners`.
+    ranks: BTreeMap<(Option<u32>, Option<u32>), Rank>,
+    /// For each rank that holds several processes.
+    owners: BTreeMap<Option<u32>, Owners>,
+}
+
+impl Dialect for Trace {
+    type Arguments<'a> = Arguments<'a>;
+
+    const HEADER: &'static [&'static str] = &header::KEYS;
+
+    fn add<'a>(&mut self, event: &Event<'a>, text: &[u8]) -> Option<()> {
+        let rank = event.args.rank.number();
+        let key = (rank, self.owners.get(&rank).map(|owners| owners.pid_of(event)));
+        // One more than the limit is kept, for the file to be refused by.
+        if self.ranks.len() > limits::PROCESSES_OR_AGENTS {
+            return None;
+        }
+        self.ranks.entry(key).or_default().add(event, text)
+    }
+
+    fn set_header(&mut self, key: String, value: Value) {
+        self.header.set(key, value);
+    }
+
+    fn see_malformed(&mut self, text: &[u8]) {
+        self.header.see_malformed(text);
+    }
 }
 
 impl Trace {
-    fn read(&mut self, json: &mut JsonStream) -> std::result::Result<(), Stop> {
-        if json.eat(b'[')? {
-            return self.read_events(json);
-        }
-        json.eat(b'{')?;
-        while !json.eat(b'}')? {
-            let key: String = json.value()?;
-            if key == "traceEvents" && json.eat(b'[')? {
-                self.read_events(json)?;
-            } else if Header::wants(&key) {
-                let value = json.value()?;
-                // A number that the file ends with may have lost digits.
-                json.peek()?.ok_or(Stop::Cut)?;
-                self.header.set(key, value);
-            } else {
-                json.value::<IgnoredAny>()?;
-            }
-        }
-        Ok(())
-    }
-
-    fn read_events(&mut self, json: &mut JsonStream) -> std::result::Result<(), Stop> {
-        while !json.eat(b']')? {
-            match json.take(|text| self.add_event(text)) {
-                // Some versions write stray quotes and backslashes, which spoil one event only.
-                Err(Stop::Malformed(_))
-                    if json.seek_object(&["\"ph\"", "\"name\"", "\"cat\""])? =>
-                {
-                    self.unparsed += 1;
-                }
-                Err(Stop::Malformed(_)) => return Err(Stop::Cut),
-                outcome => outcome?,
-            }
-        }
-        Ok(())
-    }
-
-    fn add_event(&mut self, text: &[u8]) -> std::result::Result<usize, Stop> {
-        let mut event = Event::default();
-        let length = event.read(text).map_err(|fault| match fault {
-            Fault::Short => Stop::Cut,
-            Fault::Malformed => Stop::Malformed(String::new()),
-        })?;
-        let rank = self.ranks.entry(event.args.rank.number()).or_default();
-        self.unparsed += u64::from(rank.add(&event, &text[..length]).is_none());
-        Ok(length)
-    }
-
-    fn finish(mut self, source: &Source, cut: bool) -> Result<Capture> {
+    fn finish(mut self, source: &Source, flaws: &Flaws) -> Result<Capture> {
+        limits::check_count(self.ranks.len(), "processes").at(source.path())?;
         self.ranks.retain(|_, rank| rank.has_records());
-        if self.ranks.is_empty() && !cut {
+        if self.ranks.is_empty() && !flaws.is_cut {
             let cause = "it is a Chrome trace with no PyTorch operators, calls or kernels";
             let fix = "Give a trace from torch.profiler whose schedule reached an active step.";
-            return Err(Error::no_records(source.path(), cause, fix));
+            let error = unknown::foreign_file(source)
+                .unwrap_or_else(|| Error::no_records(source.path(), cause, fix));
+            return Err(Error { kind: ErrorKind::NoRecords, ..error });
         }
         if self.ranks.is_empty() {
-            self.ranks.insert(None, Rank::default());
+            self.ranks.insert((None, None), Rank::default());
         }
-        let finish = |(number, rank): (_, Rank)| rank.finish(number, &self.header);
+        let finish = |((number, _), rank): (_, Rank)| rank.finish(number, &self.header);
         let mut processes: Vec<_> = self.ranks.into_iter().map(finish).collect();
-        note_unparsed(&mut processes[0], source, self.unparsed);
-        if cut {
-            processes.iter_mut().for_each(|process| source.note_cut(process));
-        }
+        flaws.note(source, &mut processes);
+        self.owners.values().for_each(|owners| owners.note_doubts(&mut processes[0]));
         Ok(Capture { processes })
     }
 }

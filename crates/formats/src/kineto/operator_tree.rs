@@ -8,13 +8,18 @@ use capture::{
 };
 use indexmap::IndexSet;
 use rayon::slice::ParallelSliceMut;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::event::Event;
+use super::forward::{Arrows, Forward};
 use super::frames::Frames;
 
 const NONE: u32 = u32::MAX;
 const UNPLACED: OperatorId = OperatorId::from_index(NONE as usize);
+/// A span this long can be the reason for an idle GPU.
+const LONG_SPAN_NS: u64 = 125_000;
+/// Calls that can hold up the host, whether or not they put work on a GPU.
+const BLOCKING_CALLS: [&str; 5] = ["Synchronize", "Memcpy", "Malloc", "HostAlloc", "Free"];
 
 /// A large trace has ten million of these.
 #[derive(Clone, Copy)]
@@ -34,6 +39,7 @@ pub struct OperatorTree {
     spelling: Frames,
     frames: IndexSet<Operator, FxBuildHasher>,
     spans: Vec<Span>,
+    pub arrows: Arrows,
 }
 
 impl OperatorTree {
@@ -54,11 +60,16 @@ impl OperatorTree {
         self.spans.is_empty()
     }
 
-    /// Only the calls that led to GPU work become rows.
+    /// Only the calls that led to GPU work, waited for it or took long become rows.
     pub fn finish(mut self, process: &mut Process) {
         self.nest();
         let tables = &mut process.tables;
         let mut launching = correlations_with_work(tables);
+        let can_block =
+            |(_, name): (_, &str)| BLOCKING_CALLS.iter().any(|word| name.contains(word));
+        let blocks: Vec<bool> = process.strings.iter().map(can_block).collect();
+        let blocking = tables.api_calls.iter().filter(|call| blocks[call.name.index()]);
+        launching.extend(blocking.map(|call| call.correlation_id).filter(|&id| id != 0));
         let mut rows = Rows {
             forward: self.forward_operators(),
             operator_of_span: vec![UNPLACED; self.spans.len()],
@@ -76,8 +87,17 @@ impl OperatorTree {
                 });
             }
         }
+        for span in (0..self.spans.len()).filter(|&span| self.can_explain_a_gap(span)) {
+            rows.operator(self.wrapper_or_self(span));
+        }
         tables.operators = rows.operators.into_iter().collect();
         tables.operator_calls = rows.calls;
+    }
+
+    /// An annotation is a marker already.
+    fn can_explain_a_gap(&self, span: usize) -> bool {
+        let Span { start_ns, end_ns, .. } = self.spans[span];
+        end_ns - start_ns >= LONG_SPAN_NS && self.frame(span).kind != OperatorKind::Annotation
     }
 
     fn nest(&mut self) {
@@ -148,22 +168,34 @@ impl OperatorTree {
         self.parent(span).filter(|&parent| same(parent)).unwrap_or(span)
     }
 
-    /// Operators that make no autograd node repeat a number; the last to have it made the node.
-    fn forward_operators(&self) -> FxHashMap<u32, usize> {
+    fn forward_operators(&self) -> Forward {
         let numbered = (0..self.spans.len()).filter(|&at| self.spans[at].sequence != NONE);
         let in_backward = |at| {
             std::iter::successors(Some(at), |&at| self.parent(at))
                 .take(2)
                 .any(|at| self.is_backward(at))
         };
-        numbered.filter(|&at| !in_backward(at)).map(|at| (self.spans[at].sequence, at)).collect()
+        let mut forward = Forward::default();
+        for at in numbered.filter(|&at| !in_backward(at)) {
+            forward.add(self.spans[at].sequence, self.spans[at].thread_id, at);
+        }
+        forward
+    }
+
+    /// The arrow ends at the node itself, which is the first span inside autograd's wrapper.
+    fn forward_thread(&self, wrapper: usize) -> Option<u32> {
+        let own = [wrapper, wrapper + 1].into_iter().filter(|&at| {
+            at == wrapper || at < self.spans.len() && self.parent(at) == Some(wrapper)
+        });
+        own.map(|at| self.spans[at])
+            .find_map(|span| self.arrows.forward_thread(span.thread_id, span.start_ns))
     }
 }
 
 struct Rows<'a> {
     tree: &'a OperatorTree,
-    forward: FxHashMap<u32, usize>,
     operator_of_span: Vec<OperatorId>,
+    forward: Forward,
     operators: IndexSet<Operator, FxBuildHasher>,
     calls: Vec<OperatorCall>,
 }
@@ -197,8 +229,9 @@ impl Rows<'_> {
     /// It starts no later than `span`, and comes first if both start together, so chains end.
     fn caller(&self, span: usize) -> Option<usize> {
         let tree = self.tree;
-        let Span { sequence, start_ns, .. } = tree.spans[span];
-        let forward = self.forward.get(&sequence).filter(|_| tree.is_backward(span)).copied();
+        let Span { sequence, start_ns, thread_id, .. } = tree.spans[span];
+        let find = || self.forward.find(sequence, thread_id, tree.forward_thread(span));
+        let forward = tree.is_backward(span).then(find).flatten();
         let forward = forward.filter(|&forward| tree.spans[forward].start_ns < start_ns);
         forward.or_else(|| tree.node_from(tree.parent(span)?))
     }

@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 
 use capture::{
-    Allocation, AllocationAction, Api, ApiCall, Marker, MarkerKind, Memory, Process, Thread,
-    TimeRange, Wait, WaitKind,
+    Allocation, AllocationAction, Api, ApiCall, Marker, MarkerKind, Memory, PROFILER_DOMAIN,
+    Process, Thread, TimeRange, Wait, WaitKind, Window,
 };
 
 use super::device_work::DeviceWork;
 use super::event::Event;
 use super::header::Header;
 use super::operator_tree::OperatorTree;
+use super::owners::Owners;
 use super::range_profiler::RangeProfiler;
 use crate::import::{note_skipped, time_event_records};
 use crate::shift_clock;
+
+/// CUPTI also lists as overhead what the driver does with or without a profiler.
+const DRIVER_OVERHEAD: [&str; 4] = ["Loading", "Command Buffer Full", "Compiler", "Unknown"];
 
 #[derive(Default)]
 pub struct Rank {
@@ -23,6 +27,9 @@ pub struct Rank {
     range_profiler: RangeProfiler,
     thread_names: Vec<(Option<u32>, Thread)>,
     calls_hip: bool,
+    /// The pids of the calls, each with how many in a row have it.
+    callers: Vec<(u32, usize)>,
+    recorded: Option<TimeRange>,
     skipped: BTreeMap<String, u64>,
 }
 
@@ -31,7 +38,9 @@ impl Rank {
     pub fn add(&mut self, event: &Event, text: &[u8]) -> Option<()> {
         match (&*event.ph.0, &*event.cat.0) {
             // These repeat what other events say.
-            (b"X", b"gpu_user_annotation" | b"Trace") => {}
+            (b"X", b"gpu_user_annotation") => {}
+            (b"X", b"Trace") => self.recorded = hull(self.recorded, event.time_range()),
+            (b"s" | b"f", b"fwdbwd" | b"forward_backward") => _ = self.operators.arrows.add(event),
             (b"X", _) => self.add_span(event, text)?,
             (b"i", _) if *event.name.0 == *b"[memory]" => self.add_allocation(event)?,
             (b"M", _) => self.add_metadata(event),
@@ -52,6 +61,7 @@ impl Rank {
             b"cuda_runtime" | b"Runtime" => self.add_call(event, Api::Runtime, time?),
             b"cuda_driver" => self.add_call(event, Api::Driver, time?),
             b"user_annotation" => self.add_annotation(event, time?),
+            b"overhead" => self.add_overhead(event, time?),
             b"cpu_op" | b"Operator" | b"python_function" => self.add_frame(event, time?),
             _ => *self.skipped.entry(event.cat.text().into()).or_default() += 1,
         }
@@ -64,6 +74,9 @@ impl Rank {
             self.device_work.remember_hip_call(event);
         }
         self.learn_pid(event);
+        let pid = event.pid.number().unwrap_or(self.process.info.pid);
+        let earlier = self.callers.pop_if(|last| last.0 == pid).map_or(0, |last| last.1);
+        self.callers.push((pid, earlier + 1));
         self.process.tables.api_calls.push(ApiCall {
             name: self.process.strings.intern(&event.name.text()),
             api,
@@ -85,6 +98,20 @@ impl Rank {
             ..Marker::default()
         });
         self.add_frame(event, time);
+    }
+
+    /// It names no thread.
+    fn add_overhead(&mut self, event: &Event, time: TimeRange) {
+        let (name, strings) = (event.name.text(), &mut self.process.strings);
+        let is_drivers = DRIVER_OVERHEAD.iter().any(|words| name.contains(words));
+        self.process.tables.markers.push(Marker {
+            name: strings.intern(&name),
+            kind: MarkerKind::ProcessRange,
+            start_ns: time.start_ns,
+            end_ns: time.end_ns,
+            domain: strings.intern(if is_drivers { "driver" } else { PROFILER_DOMAIN }),
+            ..Marker::default()
+        });
     }
 
     fn add_frame(&mut self, event: &Event, time: TimeRange) {
@@ -150,6 +177,12 @@ impl Rank {
         }
     }
 
+    /// `None` if all calls are of one process.
+    pub fn owners(&self) -> Option<Owners> {
+        let pids = self.callers.iter().flat_map(|&(pid, calls)| std::iter::repeat_n(pid, calls));
+        (self.callers.len() > 1).then(|| Owners::new(&self.process, pids))
+    }
+
     pub fn has_records(&self) -> bool {
         self.process.time_range().is_some()
             || !self.operators.is_empty()
@@ -170,7 +203,14 @@ impl Rank {
         for (kind, count) in self.skipped {
             note_skipped(&mut process, &format!("events of the kind {kind:?}"), count);
         }
+        let recorded = hull(self.recorded, process.time_range());
+        let window = recorded.map(|TimeRange { start_ns, end_ns }| Window { start_ns, end_ns });
+        process.tables.windows.extend(window);
         shift_clock(&mut process, |time| time.saturating_add(header.base_ns()));
         process
     }
+}
+
+fn hull(a: Option<TimeRange>, b: Option<TimeRange>) -> Option<TimeRange> {
+    a.into_iter().chain(b).reduce(TimeRange::hull)
 }

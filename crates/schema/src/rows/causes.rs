@@ -49,6 +49,7 @@ labels! {
         RocprofilerSdkFailed = "rocprofiler-sdk-failed",
         RoundedTimestamps = "rounded-timestamps",
         RunningAtExit = "running-at-exit",
+        SharedIds = "shared-ids",
         SkippedRecords = "skipped-records",
         TwoSdks = "two-sdks",
         UncleanEnd = "unclean-end",

@@ -49,6 +49,9 @@ labels! {
     }
 }
 
+/// The domain of markers for what the profiler did or lost, which is not the program's doing.
+pub const PROFILER_DOMAIN: &str = "profiler";
+
 row! {
     /// An NVTX or ROCTx mark or range, or a framework's user annotation.
     Marker {

@@ -7,7 +7,7 @@ use crate::real_files::totals;
 use crate::support::{Run, query, report_json, warpwave};
 use crate::{gzipped, real_trace, save};
 
-fn event(category: &str, name: &str, ts: &str, dur: &str, arguments: &str) -> String {
+pub fn event(category: &str, name: &str, ts: &str, dur: &str, arguments: &str) -> String {
     format!(
         r#"{{"ph": "X", "cat": "{category}", "name": "{name}", "pid": 9, "tid": 9,
              "ts": {ts}, "dur": {dur}, "args": {{{arguments}}}}}"#

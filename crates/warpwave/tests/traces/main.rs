@@ -3,6 +3,8 @@
 mod bad_input;
 mod generated_job;
 mod kineto;
+mod kineto_host;
+mod kineto_slips;
 mod launchers;
 mod ranks;
 mod ranks_of_files;

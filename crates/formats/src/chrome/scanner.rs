@@ -63,11 +63,25 @@ impl<'a> Scanner<'a> {
         Ok(&start[..start.len() - self.rest.len()])
     }
 
+    /// The same within an object, where a comma before a digit can only belong to a number: under
+    /// some locales Kineto writes `7,75`.
+    #[inline]
+    pub fn member_value(&mut self) -> Scanned<&'a [u8]> {
+        self.peek()?;
+        let start = self.rest;
+        self.value()?;
+        while let [b',', b'0'..=b'9', ..] = self.rest {
+            self.rest = &self.rest[1..];
+            self.word()?;
+        }
+        Ok(&start[..start.len() - self.rest.len()])
+    }
+
     fn container(&mut self, bracket: u8) -> Scanned {
         self.depth += 1;
         match bracket {
             _ if self.depth > DEEPEST_NESTING => return Err(Fault::Malformed),
-            b'{' => self.object(|_, scanner| scanner.value().map(drop))?,
+            b'{' => self.object(|_, scanner| scanner.member_value().map(drop))?,
             _ => self.list(b'[', b']', |scanner| scanner.value().map(drop))?,
         }
         self.depth -= 1;
