@@ -16,11 +16,14 @@
 
 mod attributions;
 mod error;
+mod events;
 pub mod frame;
 mod from_journal;
 mod process;
 mod progress;
 mod references;
+mod scan;
+mod slices;
 pub mod sql;
 pub mod storage;
 mod strings;
@@ -32,8 +35,12 @@ pub use from_journal::read_journal;
 pub use journal::{Exit, ProcessInfo, demangle};
 pub use process::{Capture, Process};
 pub use progress::{NoProgress, Progress};
+pub use scan::{Batch, Grouped};
 pub use schema::rows::*;
-pub use schema::{Column, ColumnKind, Field, Role, Row, Scope, Table, Text, TimeRange, Timed};
-pub use storage::{is_capture, read};
+pub use schema::{
+    Column, ColumnKind, Field, Role, Row, Scope, Table, Text, TimeRange, Timed, Values,
+};
+pub use slices::{Origin, Parts, Request, Slice};
+pub use storage::is_capture;
 pub use strings::Strings;
 pub use whole_file::{read_whole, read_whole_text};

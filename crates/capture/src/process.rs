@@ -1,6 +1,8 @@
 //! A capture and its processes.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use journal::ProcessInfo;
 use journal::rows::{
@@ -8,7 +10,8 @@ use journal::rows::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::{Strings, TimeRange};
+use crate::storage::StoredTable;
+use crate::{Error, Strings, TimeRange};
 
 #[derive(Clone, Debug, Default)]
 pub struct Capture {
@@ -16,6 +19,23 @@ pub struct Capture {
 }
 
 impl Capture {
+    /// A process that cannot be read becomes a loss, unless none can.
+    pub(crate) fn of_readable(results: Vec<Result<Process, Error>>) -> Result<Self, Error> {
+        let (mut processes, mut errors) = (Vec::new(), Vec::new());
+        for result in results {
+            match result {
+                Ok(process) => processes.push(process),
+                Err(error) => errors.push(error),
+            }
+        }
+        for error in errors {
+            let Some(first) = processes.first_mut() else { return Err(error) };
+            let message = format!("A process is left out: {error}.");
+            first.add_loss(Cause::UnreadableProcess, Severity::Lost, Some(1), &message);
+        }
+        Ok(Self { processes })
+    }
+
     pub fn is_complete(&self) -> bool {
         self.processes.iter().all(Process::is_complete)
     }
@@ -38,9 +58,12 @@ impl Capture {
 pub struct Process {
     pub info: ProcessInfo,
     pub strings: Strings,
+    /// Where [`Self::is_streamed`], events are had from [`Self::slices`] or [`Self::scan`].
     pub tables: Tables,
     /// Where the files named by `CodeObject::file` are, if anywhere.
     pub folder: Option<PathBuf>,
+    /// The event tables that are left on disk, by name.
+    pub(crate) stored: BTreeMap<&'static str, Arc<StoredTable>>,
     launch_ids: FxHashMap<Launch, LaunchId>,
 }
 
@@ -139,16 +162,7 @@ impl Process {
         }
     }
 
-    pub fn row_count(&self) -> u64 {
-        self.tables.all().iter().map(|(_, table)| table.row_count() as u64).sum()
-    }
-
     pub fn is_complete(&self) -> bool {
         self.tables.losses.iter().all(|loss| loss.severity != Severity::Lost)
-    }
-
-    /// From the first record to the last; `None` without any.
-    pub fn time_range(&self) -> Option<TimeRange> {
-        self.tables.time_range()
     }
 }

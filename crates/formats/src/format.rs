@@ -71,15 +71,11 @@ pub trait FolderFormat: Sync {
 
     fn recognises(&self, folder: &Path) -> bool;
 
+    /// It may leave events on disk.
     fn read(&self, folder: &Path, options: &Options) -> Result<Capture>;
 
     /// The folders within it that can each be read alone, if it is made of such.
     fn pieces(&self, _folder: &Path) -> Vec<PathBuf> {
         Vec::new()
-    }
-
-    /// When its records begin, if that can be told without reading them.
-    fn first_record_ns(&self, _folder: &Path) -> Option<u64> {
-        None
     }
 }

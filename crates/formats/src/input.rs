@@ -7,7 +7,7 @@ use capture::{Capture, Cause, Process, Severity};
 use indexmap::IndexSet;
 
 use crate::format::{FILE_FORMATS, FOLDER_FORMATS};
-use crate::{At, ErrorKind, FolderFormat, Options, Result, Source, rank_paths, unknown, window};
+use crate::{At, ErrorKind, FolderFormat, Options, Result, Source, rank_paths, unknown};
 
 /// Deeper than any profiler nests its output; it also ends a loop of links.
 const MAX_DEPTH: usize = 8;
@@ -17,10 +17,14 @@ const MAX_DEPTH: usize = 8;
 /// In a folder, files of no known format are passed over, and one that cannot be read becomes a
 /// loss as long as another can.
 pub fn open(path: &Path, options: &Options) -> Result<Capture> {
+    Ok(open_parts(path, options)?.load_events(options.progress)?)
+}
+
+fn open_parts(path: &Path, options: &Options) -> Result<Capture> {
     let mut whole = Capture::default();
     let mut errors = Vec::new();
     for part in numbered(parts(path)?) {
-        match part.read(options) {
+        match part.read_streamed(options) {
             Ok(capture) => whole.processes.extend(capture.processes),
             Err(error) => errors.push(error),
         }
@@ -37,11 +41,16 @@ pub fn open(path: &Path, options: &Options) -> Result<Capture> {
 
 /// Reads several inputs as one capture, in which each run counts once.
 pub fn open_all(paths: &[PathBuf], options: &Options) -> Result<Capture> {
+    Ok(open_streamed(paths, options)?.load_events(options.progress)?)
+}
+
+/// The same, but the events of captures stay on disk, for [`Process::slices`] and [`Process::scan`].
+pub fn open_streamed(paths: &[PathBuf], options: &Options) -> Result<Capture> {
     let mut whole = Capture::default();
     for input in distinct_inputs(paths) {
         let capture = match &input.paths[..] {
-            [only] => open(only, options)?,
-            _ => input.read(options)?,
+            [only] => open_parts(only, options)?,
+            _ => input.read_streamed(options)?,
         };
         whole.processes.extend(capture.processes);
     }
@@ -100,11 +109,6 @@ pub fn parts(path: &Path) -> Result<Vec<Part>> {
     if found.is_empty() { Err(unknown::folder(path)) } else { Ok(found) }
 }
 
-/// When the records of an input begin, if that can be told without reading them.
-pub fn first_record_ns(path: &Path) -> Option<u64> {
-    folder_format(path)?.first_record_ns(path)
-}
-
 impl Part {
     fn new(paths: impl IntoIterator<Item = PathBuf>) -> Self {
         Self { paths: paths.into_iter().collect(), rank: None }
@@ -124,12 +128,12 @@ impl Part {
         self.paths.first().map_or(Path::new(""), PathBuf::as_path)
     }
 
-    pub fn read(&self, options: &Options) -> Result<Capture> {
+    pub fn read_streamed(&self, options: &Options) -> Result<Capture> {
         let mut capture = match folder_format(self.path()) {
             Some(format) => format.read(self.path(), options)?,
             None => self.read_files(options)?,
         };
-        window::crop(&mut capture, options.window);
+        capture.crop(options.window)?;
         for Process { info, .. } in &mut capture.processes {
             info.rank = info.rank.or(self.rank);
         }

@@ -36,7 +36,6 @@ pub mod sheet;
 mod source;
 pub mod timeline;
 mod unknown;
-mod window;
 pub mod workload;
 pub mod yaml;
 
@@ -45,7 +44,6 @@ pub use database::Database;
 pub use error::{At, Error, ErrorKind, Result};
 pub use export::Export;
 pub use format::{FileFormat, FolderFormat, Options};
-pub use input::{Part, first_record_ns, is_readable, job_parts, open, open_all, parts};
+pub use input::{Part, is_readable, job_parts, open, open_all, open_streamed, parts};
 pub use output::{Existing, OutputFile, OutputFolder};
 pub use source::{Source, Stream};
-pub use window::{crop, crop_strictly};

@@ -18,16 +18,11 @@ impl FolderFormat for OwnCapture {
     }
 
     fn read(&self, folder: &Path, options: &Options) -> Result<Capture> {
-        Ok(capture::read(folder, options.window, options.progress)?)
+        Ok(storage::open(folder, options.progress)?)
     }
 
     fn pieces(&self, folder: &Path) -> Vec<PathBuf> {
         storage::process_folders(folder).unwrap_or_default()
-    }
-
-    fn first_record_ns(&self, folder: &Path) -> Option<u64> {
-        let starts = self.pieces(folder).into_iter().map(|piece| storage::first_record_ns(&piece));
-        starts.collect::<Option<Vec<_>>>()?.into_iter().min()
     }
 }
 

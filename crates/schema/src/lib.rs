@@ -19,9 +19,11 @@ mod row;
 pub mod rows;
 mod table;
 mod time_range;
+mod values;
 
 pub use field::{ColumnKind, Field, Text};
 pub use role::{Role, Scope};
 pub use row::{Column, Row};
 pub use table::Table;
 pub use time_range::{TimeRange, Timed};
+pub use values::Values;

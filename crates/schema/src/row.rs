@@ -1,6 +1,6 @@
 //! Reflection over rows, so that a table is declared once and the journal, Parquet and SQL follow.
 
-use crate::{ColumnKind, Role, TimeRange};
+use crate::{ColumnKind, Role, TimeRange, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Column {
@@ -21,6 +21,9 @@ pub trait Row: Copy + Default + Send + Sync + 'static {
 
     /// Returns false, and leaves the row alone, if the bits do not fit the column.
     fn set(&mut self, column: usize, bits: u64) -> bool;
+
+    /// Sets `rows` from the values from `first` on. Fails with a column that one does not fit.
+    fn fill(rows: &mut [Self], columns: &[Values], first: usize) -> Result<(), Column>;
 
     /// The bits of the column that has this role, if there is one.
     #[inline]
@@ -63,6 +66,13 @@ macro_rules! row {
                 #[inline]
                 fn for_each_field(&self, mut visit: impl FnMut(Option<u64>)) {
                     $(visit(Field::to_bits(self.$field));)+
+                }
+
+                fn fill(rows: &mut [Self], columns: &[$crate::Values], first: usize) -> Result<(), $crate::Column> {
+                    $(if !columns[Position::$field as usize].fill(first, rows.iter_mut().map(|row| &mut row.$field)) {
+                        return Err(Self::COLUMNS[Position::$field as usize]);
+                    })+
+                    Ok(())
                 }
 
                 #[inline]

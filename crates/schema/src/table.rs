@@ -1,7 +1,12 @@
 //! A table whose row type is not known.
 
+use std::ops::Range;
+
 use crate::rows::Record;
-use crate::{Column, Role, Scope, TimeRange};
+use crate::{Column, Role, Scope, TimeRange, Values};
+
+/// Few enough that the rows stay in the cache while their columns are filled in turn.
+const FILLED_AT_ONCE: usize = 1 << 9;
 
 /// A table of any row type, by column.
 pub trait Table: Send + Sync {
@@ -9,6 +14,11 @@ pub trait Table: Send + Sync {
     fn scope(&self) -> Scope;
     fn row_count(&self) -> usize;
     fn bits(&self, row: usize, column: usize) -> Option<u64>;
+
+    fn values(&self, column: usize, rows: Range<usize>) -> Values;
+
+    /// Adds rows, given all their columns. Fails with a column that a value does not fit.
+    fn append(&mut self, columns: &[Values]) -> Result<(), Column>;
 
     /// Returns false if the bits do not fit the column.
     fn set_bits(&mut self, row: usize, column: usize, bits: u64) -> bool;
@@ -55,6 +65,21 @@ impl<R: Record> Table for Vec<R> {
 
     fn bits(&self, row: usize, column: usize) -> Option<u64> {
         self[row].get(column)
+    }
+
+    fn values(&self, column: usize, rows: Range<usize>) -> Values {
+        self[rows].iter().map(|row| row.get(column)).collect()
+    }
+
+    fn append(&mut self, columns: &[Values]) -> Result<(), Column> {
+        let count = columns[0].bits.len();
+        self.reserve(count);
+        for first in (0..count).step_by(FILLED_AT_ONCE) {
+            let start = self.len();
+            self.resize(start + FILLED_AT_ONCE.min(count - first), R::default());
+            R::fill(&mut self[start..], columns, first)?;
+        }
+        Ok(())
     }
 
     fn set_bits(&mut self, row: usize, column: usize, bits: u64) -> bool {

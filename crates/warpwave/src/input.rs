@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use capture::{Capture, NoProgress, TimeRange};
+use capture::{Capture, NoProgress, Progress, TimeRange};
 
 use crate::failure::UsageError;
 use crate::progress::Bar;
@@ -38,6 +38,10 @@ impl Inputs {
     pub fn open(&self) -> anyhow::Result<Capture> {
         self.window.open(&self.paths)
     }
+
+    pub fn open_streamed(&self) -> anyhow::Result<Capture> {
+        self.window.open_streamed(&self.paths)
+    }
 }
 
 #[derive(clap::Args, Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
@@ -53,43 +57,37 @@ pub struct Window {
 
 impl Window {
     pub fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Capture> {
-        let (bar, origin_ns) = (Bar::default(), self.known_origin_ns(paths));
-        let options = formats::Options { window: self.range(origin_ns)?, progress: &bar };
-        self.crop_if_relative(formats::open_all(paths, &options)?, origin_ns)
+        let bar = Bar::default();
+        let capture = self.read(&bar, |options| formats::open_streamed(paths, options))?;
+        Ok(capture.load_events(&bar)?)
+    }
+
+    /// Leaves the events of captures on disk.
+    pub fn open_streamed(&self, paths: &[PathBuf]) -> anyhow::Result<Capture> {
+        self.read(&Bar::default(), |options| formats::open_streamed(paths, options))
     }
 
     /// A time with a unit counts from the part's own first record, since its clock is its own too.
     pub fn open_part(&self, part: &formats::Part) -> anyhow::Result<Capture> {
-        let origin_ns = self.known_origin_ns(&[part.path().into()]);
-        let options = formats::Options { window: self.range(origin_ns)?, progress: &NoProgress };
-        self.crop_if_relative(part.read(&options)?, origin_ns)
+        let capture = self.read(&NoProgress, |options| part.read_streamed(options))?;
+        Ok(capture.load_events(&NoProgress)?)
     }
 
     pub fn check(&self) -> Result<(), UsageError> {
         self.range(None).map(drop)
     }
 
-    fn crop_if_relative(
+    fn read(
         &self,
-        mut capture: Capture,
-        origin_ns: Option<u64>,
+        progress: &dyn Progress,
+        read: impl FnOnce(&formats::Options) -> formats::Result<Capture>,
     ) -> anyhow::Result<Capture> {
-        if self.is_relative() && origin_ns.is_none() {
-            let origin_ns = capture.time_range().map(|range| range.start_ns);
-            formats::crop(&mut capture, self.range(origin_ns)?);
+        let mut capture = read(&formats::Options { window: self.range(None)?, progress })?;
+        if [self.start, self.end].iter().any(|end| matches!(end, Some(Moment::SinceFirstRecord(_))))
+        {
+            capture.crop(self.range(capture.time_range().map(|range| range.start_ns))?)?;
         }
         Ok(capture)
-    }
-
-    fn is_relative(&self) -> bool {
-        [self.start, self.end].iter().any(|end| matches!(end, Some(Moment::SinceFirstRecord(_))))
-    }
-
-    /// Knowing it beforehand saves reading what lies outside the window.
-    fn known_origin_ns(&self, paths: &[PathBuf]) -> Option<u64> {
-        let starts =
-            paths.iter().filter(|_| self.is_relative()).map(|path| formats::first_record_ns(path));
-        starts.collect::<Option<Vec<_>>>()?.into_iter().min()
     }
 
     /// Until the first record's time is known, an end that counts from it stays open.

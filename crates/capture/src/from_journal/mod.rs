@@ -29,7 +29,7 @@ pub fn read_journal(folder: &Path, span: Span, progress: &dyn Progress) -> Resul
 
     merge_losses(&mut process);
     note_damage(&mut process, &contents, span);
-    process.drop_dangling_rows();
+    process.drop_dangling_rows()?;
     open_rows::close(&mut process);
     name_launches(&mut process);
     triton_names::fill_in(&mut process);

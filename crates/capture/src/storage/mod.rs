@@ -4,10 +4,14 @@
 //! written, so that at every moment one of the two is whole.
 
 mod checksum;
+mod column_reader;
+mod column_writer;
+mod footer;
 mod manifest;
-mod parquet_reader;
-mod parquet_writer;
 mod process_folder;
+mod stored_table;
+mod table_file;
+mod table_writer;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,9 +20,10 @@ use journal::rows::{Cause, Severity};
 use rayon::prelude::*;
 
 pub use manifest::Manifest;
-pub use process_folder::{first_record_ns, read_process, write_process};
+pub use process_folder::write_process;
+pub(crate) use stored_table::StoredTable;
 
-use crate::{Capture, Error, Process, Progress, TimeRange};
+use crate::{Capture, Error, Process, Progress};
 
 /// Starts the name of a file that exists while a `record` command is at work in the folder.
 pub const RECORDING_PREFIX: &str = "recording-";
@@ -36,31 +41,14 @@ pub fn is_part(path: &Path) -> bool {
         || process_folder::is_process_folder(path)
 }
 
-/// Skips most of the rows outside `window`. A process that cannot be read becomes a loss, unless
-/// none can.
-pub fn read(path: &Path, window: TimeRange, progress: &dyn Progress) -> Result<Capture, Error> {
+/// Leaves the events on disk. A process that cannot be read becomes a loss, unless none can.
+pub fn open(path: &Path, progress: &dyn Progress) -> Result<Capture, Error> {
     let folders = process_folders(path)?;
     let bytes = folders.iter().map(|folder| process_folder::stored_bytes(folder)).sum();
     progress.begin(&format!("Reading {}", path.display()), bytes);
-    let results: Vec<_> =
-        folders.par_iter().map(|folder| read_process(folder, window, progress)).collect();
-
-    let mut capture = Capture::default();
-    let mut errors = Vec::new();
-    for result in results {
-        match result {
-            Ok(process) => capture.processes.push(process),
-            Err(error) => errors.push(error),
-        }
-    }
-    if capture.processes.is_empty() && !errors.is_empty() {
-        return Err(errors.swap_remove(0));
-    }
+    let processes = folders.par_iter().map(|folder| process_folder::open(folder, progress));
+    let mut capture = Capture::of_readable(processes.collect())?;
     capture.sort_processes();
-    for error in errors {
-        let message = format!("A process is left out: {error}.");
-        capture.processes[0].add_loss(Cause::UnreadableProcess, Severity::Lost, Some(1), &message);
-    }
     if capture.is_complete() && has_unfinished_recording(path) {
         note_unfinished_recording(&mut capture);
     }

@@ -1,18 +1,23 @@
 //! One process on disk.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::io;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use journal::control::Request;
-use journal::{ProcessInfo, Span, Table};
+use journal::{ProcessInfo, Span};
 use rayon::prelude::*;
+use schema::TimeRange;
 use serde::{Deserialize, Serialize};
 
+use super::StoredTable;
+use super::checksum::Checksums;
 use super::manifest::{draft, draft_json, load_versioned};
-use super::{checksum, parquet_reader, parquet_writer};
-use crate::{Error, Process, Progress, Strings, TimeRange, read_journal};
+use super::table_file::TableFile;
+use super::table_writer::TableWriter;
+use crate::events::is_event_table;
+use crate::{Error, Process, Progress, read_journal};
 
 const DESCRIPTION_FILE: &str = "process.json";
 
@@ -23,6 +28,9 @@ struct Description {
     info: ProcessInfo,
     /// The CRC-32 of each table's file. A table with no rows has no file.
     tables: BTreeMap<String, u32>,
+    /// The CRC-32 of each file's footer. The first release wrote none.
+    #[serde(default)]
+    footers: BTreeMap<String, u32>,
 }
 
 pub(super) fn is_process_folder(path: &Path) -> bool {
@@ -35,55 +43,24 @@ pub(super) fn stored_bytes(folder: &Path) -> u64 {
 }
 
 /// Advances `progress` by the bytes read.
-pub fn read_process(
-    folder: &Path,
-    window: TimeRange,
-    progress: &dyn Progress,
-) -> Result<Process, Error> {
-    if folder.join(DESCRIPTION_FILE).exists() {
-        read_tables(folder, window, progress)
-    } else {
-        read_journal(folder, Span::Whole, progress)
+pub(super) fn open(folder: &Path, progress: &dyn Progress) -> Result<Process, Error> {
+    if !folder.join(DESCRIPTION_FILE).exists() {
+        return read_journal(folder, Span::Whole, progress);
     }
-}
-
-/// The start of [`Process::time_range`], without reading rows; `None` for a journal.
-pub fn first_record_ns(folder: &Path) -> Option<u64> {
-    let description: Description = load_versioned(&folder.join(DESCRIPTION_FILE)).ok()?;
-    let records =
-        description.tables.keys().filter(|name| !["waits", "windows"].contains(&name.as_str()));
-    let mut starts =
-        records.map(|name| parquet_reader::first_start_ns(&table_path(folder, name)).ok());
-    starts.try_fold(u64::MAX, |least, start| Some(least.min(start?)))
-}
-
-fn read_tables(
-    folder: &Path,
-    window: TimeRange,
-    progress: &dyn Progress,
-) -> Result<Process, Error> {
     let description: Description = load_versioned(&folder.join(DESCRIPTION_FILE))?;
     let mut process = Process::new(description.info);
     process.folder = Some(folder.to_owned());
-
-    let read_table = |(name, table): &mut (&str, &mut dyn Table)| {
-        let Some(&expected) = description.tables.get(*name) else {
-            return Ok(Strings::default());
-        };
+    for (name, table) in process.tables.all() {
+        let Some(&file) = description.tables.get(name) else { continue };
+        let checksums = Checksums { file, footer: description.footers.get(name).copied() };
         let path = table_path(folder, name);
-        if checksum::crc32(&path).map_err(Error::reading(&path))? != expected {
-            return Err(Error::damaged(&path, "its checksum differs from the one in process.json"));
-        }
-        parquet_reader::read(&path, *table, window, progress)
-            .map_err(|cause| Error::damaged(&path, cause))
-    };
-    let mut tables = process.tables.all_mut();
-    let strings: Vec<Strings> =
-        tables.par_iter_mut().with_max_len(1).map(read_table).collect::<Result<_, _>>()?;
-    for ((_, table), strings) in tables.into_iter().zip(&strings) {
-        process.strings.adopt(strings.iter().map(|(_, string)| string), [table]);
+        let file = File::open(&path).map_err(Error::reading(&path))?;
+        let strings = &mut process.strings;
+        let file = TableFile::open(path, file, Some(checksums), table.columns(), strings)?;
+        process.stored.insert(name, Arc::new(StoredTable::new(file)?));
     }
-    process.drop_dangling_rows();
+    process.load_tables(|name| !is_event_table(name), progress)?;
+    process.drop_dangling_rows()?;
     Ok(process)
 }
 
@@ -94,17 +71,25 @@ pub fn write_process(
     folder: &Path,
     progress: &dyn Progress,
 ) -> Result<(), Error> {
-    let mut tables = process.tables.all();
-    tables.retain(|(_, table)| table.row_count() > 0);
-    let write_table = |&(name, table): &(&str, &dyn Table)| {
-        let path = table_path(folder, name);
-        let checksum = write_table(process, table, folder, &path, progress);
-        Ok((name.to_owned(), checksum.map_err(Error::writing(&path))?))
-    };
-    let tables = tables.par_iter().with_max_len(1).map(write_table).collect::<Result<_, _>>()?;
+    let mut names: Vec<_> = process.tables.all().into_iter().map(|(name, _)| name).collect();
+    names.retain(|name| process.table(name).row_count() > 0);
+    let write = |name: &'static str| Ok((name, write_table(process, name, folder, progress)?));
+    let written: Vec<_> =
+        names.into_par_iter().with_max_len(1).map(write).collect::<Result<_, _>>()?;
     copy_code_objects(process, folder)?;
 
-    let description = Description { version: journal::VERSION, info: process.info.clone(), tables };
+    let listed = |checksum: fn(&Checksums) -> Option<u32>| {
+        written
+            .iter()
+            .filter_map(|(name, sums)| Some((name.to_string(), checksum(sums)?)))
+            .collect()
+    };
+    let description = Description {
+        version: journal::VERSION,
+        info: process.info.clone(),
+        tables: listed(|sums| Some(sums.file)),
+        footers: listed(|sums| sums.footer),
+    };
     let path = folder.join(DESCRIPTION_FILE);
     let file = draft_json(folder, &description).map_err(Error::writing(&path))?;
     file.persist(&path).map_err(|failure| Error::writing(&path)(failure.error))?;
@@ -116,15 +101,25 @@ pub fn write_process(
 
 fn write_table(
     process: &Process,
-    table: &dyn Table,
+    name: &str,
     folder: &Path,
-    path: &Path,
     progress: &dyn Progress,
-) -> io::Result<u32> {
-    let file = draft(folder)?;
-    parquet_writer::write(file.as_file(), process, table, progress)?;
-    file.persist(path)?;
-    checksum::crc32(path)
+) -> Result<Checksums, Error> {
+    let (table, path) = (process.table(name), table_path(folder, name));
+    let failed = Error::writing(&path);
+    let file = draft(folder).map_err(&failed)?;
+    let output = file.as_file().try_clone();
+    let mut writer =
+        output.and_then(|file| TableWriter::new(file, table.columns(), true)).map_err(&failed)?;
+    for batch in process.scan(name, &Vec::from_iter(0..table.columns().len()), TimeRange::ALL) {
+        let batch = batch?;
+        progress.advance(batch.row_count as u64);
+        writer.push(batch, process).map_err(&failed)?;
+    }
+    let checksums =
+        writer.finish(process).and_then(|file| Checksums::of(&file)).map_err(&failed)?;
+    file.persist(&path).map_err(|failure| failed(failure.error))?;
+    Ok(checksums)
 }
 
 fn copy_code_objects(process: &Process, folder: &Path) -> Result<(), Error> {

@@ -33,6 +33,10 @@ pub trait Record: Row {
     const TABLE: &'static str;
     const SCOPE: Scope;
 
+    fn rows(tables: &Tables) -> &Vec<Self>;
+
+    fn rows_mut(tables: &mut Tables) -> &mut Vec<Self>;
+
     /// Whether cropping keeps the row: by its own time if it has one, else by its kernel's.
     #[inline]
     fn is_within(
@@ -60,6 +64,14 @@ macro_rules! tables {
             const TAG: u8 = $tag;
             const TABLE: &'static str = stringify!($table);
             const SCOPE: Scope = [$(Scope::$scope,)? Scope::Activity][0];
+
+            fn rows(tables: &Tables) -> &Vec<Self> {
+                &tables.$table
+            }
+
+            fn rows_mut(tables: &mut Tables) -> &mut Vec<Self> {
+                &mut tables.$table
+            }
         })+
 
         impl Tables {

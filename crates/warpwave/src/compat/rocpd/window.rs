@@ -81,9 +81,12 @@ impl Window {
 
     pub fn apply(&self, mut capture: Capture) -> anyhow::Result<Capture> {
         let range = self.range(&capture)?;
-        let crop =
-            if self.keeps_only_whole_records() { formats::crop_strictly } else { formats::crop };
-        crop(&mut capture, range);
+        if self.keeps_only_whole_records() && range != TimeRange::ALL {
+            for process in &mut capture.processes {
+                process.tables.crop(|period| range.contains(period));
+            }
+        }
+        capture.crop(range)?;
         Ok(capture)
     }
 }

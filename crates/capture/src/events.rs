@@ -1,0 +1,145 @@
+//! The tables that grow with the length of a run, which may be left on disk.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use schema::rows::{ApiCall, Attribution, Kernel, MemoryCopy, Memset, Record};
+use schema::{Role, Row, Scope, TimeRange};
+
+use crate::scan::{Bounds, CORRELATION, Limit};
+use crate::{Capture, Error, Process, Progress};
+
+const EVENT_TABLES: [&str; 9] = [
+    "kernels",
+    "copies",
+    "memsets",
+    "allocations",
+    "api_calls",
+    "markers",
+    "waits",
+    "operator_calls",
+    "attributions",
+];
+
+impl Capture {
+    /// Brings the events into `tables`. A process that cannot be read becomes a loss, unless none
+    /// can. Advances `progress` by the bytes read.
+    pub fn load_events(self, progress: &dyn Progress) -> Result<Self, Error> {
+        let load = |mut process: Process| process.load_events(progress).map(|()| process);
+        Self::of_readable(self.processes.into_par_iter().map(load).collect())
+    }
+
+    pub fn crop(&mut self, window: TimeRange) -> Result<(), Error> {
+        self.processes.par_iter_mut().try_for_each(|process| process.crop(window))
+    }
+}
+
+impl Process {
+    /// Whether some event tables are on disk, and so empty in `tables`.
+    pub fn is_streamed(&self) -> bool {
+        !self.stored.is_empty()
+    }
+
+    /// Brings the events into `tables`. Advances `progress` by the bytes read.
+    pub fn load_events(&mut self, progress: &dyn Progress) -> Result<(), Error> {
+        self.load_tables(|_| true, progress)
+    }
+
+    pub(crate) fn load_tables(
+        &mut self,
+        is_wanted: impl Fn(&str) -> bool,
+        progress: &dyn Progress,
+    ) -> Result<(), Error> {
+        let stored: BTreeMap<_, _> =
+            self.stored.extract_if(.., |name, _| is_wanted(name)).collect();
+        self.tables.all_mut().into_par_iter().with_max_len(1).try_for_each(|(name, table)| {
+            stored.get(name).map_or(Ok(()), |stored| stored.append_to(table, progress))
+        })
+    }
+
+    /// The rows of one table, wherever they are: `process.count::<Kernel>()`.
+    pub fn count<R: Record>(&self) -> usize {
+        R::rows(&self.tables).len() + self.stored.get(R::TABLE).map_or(0, |all| all.row_count())
+    }
+
+    pub fn row_count(&self) -> u64 {
+        let in_memory = self.tables.all().into_iter().map(|(_, table)| table.row_count());
+        in_memory.chain(self.stored.values().map(|table| table.row_count())).sum::<usize>() as u64
+    }
+
+    /// From the first record to the last; `None` without any.
+    pub fn time_range(&self) -> Option<TimeRange> {
+        let stored = self.tables.all().into_iter().filter_map(|(name, table)| {
+            self.stored.get(name).filter(|_| table.scope() == Scope::Activity)?;
+            let bounds = |role| Some(self.table(name).whole_bounds(table.column_with(role)?));
+            let start = bounds(Role::Start).filter(|start| !start.is_empty())?;
+            Some(TimeRange { start_ns: start.least, end_ns: bounds(Role::End)?.most })
+        });
+        stored.chain(self.tables.time_range()).reduce(TimeRange::hull)
+    }
+
+    /// Keeps, whole, the records that overlap `window`, and what goes with the kernels among them.
+    pub fn crop(&mut self, window: TimeRange) -> Result<(), Error> {
+        if window == TimeRange::ALL {
+            return Ok(());
+        }
+        let before = self.row_count();
+        self.stored.par_iter_mut().try_for_each(|(_, table)| {
+            let limits = Limit::of_period(table.columns(), window);
+            Arc::make_mut(table).narrow(&limits)
+        })?;
+        let kept = self.described_dispatches(window)?;
+        for (_, table) in self.tables.all_mut() {
+            table.crop(&|period| window.overlaps(period), &|id| kept.contains(&id.into()));
+        }
+        if self.row_count() < before { self.crop_attributions() } else { Ok(()) }
+    }
+
+    /// The kernels in `window` that another table says more about.
+    fn described_dispatches(&self, window: TimeRange) -> Result<FxHashSet<u64>, Error> {
+        let (mut described, mut kept) = (FxHashSet::default(), FxHashSet::default());
+        for (name, table) in self.tables.all() {
+            if let Some(id) = table.column_with(Role::Dispatch).filter(|_| !is_event_table(name)) {
+                described.extend((0..table.row_count()).filter_map(|row| table.bits(row, id)));
+            }
+        }
+        if !described.is_empty() {
+            for batch in self.scan(Kernel::TABLE, &[position::<Kernel>("dispatch_id")], window) {
+                kept.extend(batch?.columns[0].bits.iter().filter(|id| described.contains(id)));
+            }
+        }
+        Ok(kept)
+    }
+
+    /// They have no times, so those go whose ids lie beyond all that is left.
+    fn crop_attributions(&mut self) -> Result<(), Error> {
+        fn ids<R: Record>(process: &Process, column: &str) -> Bounds {
+            process.table(R::TABLE).whole_bounds(position::<R>(column))
+        }
+        let correlations = [ids::<Kernel>, ids::<MemoryCopy>, ids::<Memset>, ids::<ApiCall>]
+            .map(|ids| ids(self, CORRELATION))
+            .into_iter()
+            .fold(Bounds::EMPTY, Bounds::hull);
+        let limits =
+            [(CORRELATION, correlations), ("dispatch_id", ids::<Kernel>(self, "dispatch_id"))].map(
+                |(column, Bounds { least, most, .. })| {
+                    Limit::new(Attribution::COLUMNS, position::<Attribution>(column), least, most)
+                },
+            );
+        let is_kept =
+            |row: &Attribution| limits.iter().all(|limit| limit.admits(row.get(limit.position)));
+        self.tables.attributions.retain(is_kept);
+        let stored = self.stored.get_mut(Attribution::TABLE);
+        stored.map_or(Ok(()), |stored| Arc::make_mut(stored).narrow(&limits))
+    }
+}
+
+pub(crate) fn is_event_table(name: &str) -> bool {
+    EVENT_TABLES.contains(&name)
+}
+
+fn position<R: Row>(name: &str) -> usize {
+    R::COLUMNS.iter().position(|column| column.name == name).expect("a column's name")
+}

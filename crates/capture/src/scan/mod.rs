@@ -1,0 +1,114 @@
+//! Any table of a process as batches of columns, whether it is in memory or on disk.
+
+mod batch;
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use rayon::prelude::*;
+use schema::{Column, Scope, Table, TimeRange};
+
+pub use batch::Batch;
+pub(crate) use batch::{Bounds, CORRELATION, GRAPH_NODE, Limit, is_key};
+
+use crate::storage::StoredTable;
+use crate::{Error, Process};
+
+/// The rows of a group, which is the unit that is written, skipped and decoded.
+pub(crate) fn batch_rows() -> usize {
+    static ROWS: LazyLock<usize> = LazyLock::new(|| {
+        let set = std::env::var("WARPWAVE_BATCH_ROWS").ok().and_then(|rows| rows.parse().ok());
+        set.filter(|rows| (1..=1 << 24).contains(rows)).unwrap_or(1 << 16)
+    });
+    *ROWS
+}
+
+/// A table as groups of rows, in stored order. Any thread may read any group.
+#[derive(Clone, Copy)]
+pub struct Grouped<'a> {
+    in_memory: &'a dyn Table,
+    pub(crate) stored: Option<&'a Arc<StoredTable>>,
+}
+
+impl Process {
+    /// Panics unless `name` is that of a field of [`Tables`](crate::Tables).
+    pub fn table(&self, name: &str) -> Grouped<'_> {
+        let found = self.tables.all().into_iter().find(|&(known, _)| known == name);
+        Grouped { in_memory: found.expect("a table's name").1, stored: self.stored.get(name) }
+    }
+
+    /// The `columns`, by position, of the rows that overlap `period`, in stored order. A row that
+    /// has no time of its own is always among them.
+    pub fn scan<'a>(
+        &'a self,
+        table: &str,
+        columns: &[usize],
+        period: TimeRange,
+    ) -> impl Iterator<Item = Result<Batch, Error>> + use<'a> {
+        let (table, columns) = (self.table(table), columns.to_vec());
+        let (count, at_once) = (table.group_count(), rayon::current_num_threads().min(8));
+        let batches = (0..count).step_by(at_once).flat_map(move |first| {
+            let groups = (first..count.min(first + at_once)).into_par_iter();
+            groups.map(|group| table.read(group, &columns, period)).collect::<Vec<_>>()
+        });
+        batches.filter(|batch| !matches!(batch, Ok(Batch { row_count: 0, .. })))
+    }
+}
+
+impl Grouped<'_> {
+    pub fn columns(&self) -> &'static [Column] {
+        self.in_memory.columns()
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.stored.map_or(self.in_memory.row_count(), |stored| stored.row_count())
+    }
+
+    pub fn group_count(&self) -> usize {
+        let in_memory = self.in_memory.row_count().div_ceil(batch_rows());
+        self.stored.map_or(in_memory, |stored| stored.groups.len())
+    }
+
+    /// The positions of a group's rows in the table.
+    pub fn rows(&self, group: usize) -> Range<usize> {
+        match self.stored {
+            Some(stored) => stored.groups[group].rows.clone(),
+            None => group * batch_rows()..self.row_count().min((group + 1) * batch_rows()),
+        }
+    }
+
+    /// As [`Process::scan`], for one group. One that lies outside `period` is not read.
+    pub fn read(&self, group: usize, columns: &[usize], period: TimeRange) -> Result<Batch, Error> {
+        let is_cropped = self.in_memory.scope() != Scope::WholeRun;
+        let limits = if is_cropped { Limit::of_period(self.columns(), period) } else { Vec::new() };
+        match self.stored {
+            Some(stored) => stored.read(&stored.groups[group], columns, &limits),
+            None => Batch::within(columns, &limits, |columns| {
+                Ok(Batch::of(self.in_memory, columns, self.rows(group)))
+            }),
+        }
+    }
+
+    /// The least and the greatest value in a group, where a file states them: for times, ids and
+    /// references. Missing values, and correlation ids of 0, do not count.
+    pub fn stated_bounds(&self, group: usize, column: usize) -> Option<(u64, u64)> {
+        let bounds = self.stored?.groups[group].bounds[column];
+        (!bounds.is_empty()).then_some((bounds.least, bounds.most))
+    }
+
+    /// Of a column that [`is_key`].
+    pub(crate) fn bounds(&self, group: usize, column: usize) -> Bounds {
+        match self.stored {
+            Some(stored) => stored.groups[group].bounds[column],
+            None => {
+                let values = self.in_memory.values(column, self.rows(group));
+                Bounds::of(&self.columns()[column], values.iter())
+            }
+        }
+    }
+
+    pub(crate) fn whole_bounds(&self, column: usize) -> Bounds {
+        let groups = (0..self.group_count()).map(|group| self.bounds(group, column));
+        groups.fold(Bounds::EMPTY, Bounds::hull)
+    }
+}
