@@ -1,6 +1,6 @@
-//! Attributes launches and graph nodes to operators.
+//! Attributes launches, copies, allocations, waits and graph nodes to operators.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Mutex;
 
 use journal::rows::Attribution;
@@ -14,10 +14,19 @@ use crate::guard::lock;
 use crate::operators;
 
 const NODE_ADDITIONS: [&str; 2] = ["cuGraphAddKernelNode", "cuGraphAddNode"];
+/// What follows `cuda` or `cu` in the calls that run no kernel, but copy, allocate or make the host wait.
+#[rustfmt::skip]
+const OTHER_CALLS: [&str; 16] = [
+    "Memcpy", "Memset", "Malloc", "Free", "HostAlloc", "MemAlloc", "MemFree", "MemHostAlloc",
+    "MemCreate", "MemRelease", "MemMap", "MemUnmap", "DeviceSynchronize", "CtxSynchronize",
+    "StreamSynchronize", "EventSynchronize",
+];
 
 thread_local! {
     /// The kernel's symbol, during a call that may add a node to a graph.
     static ADDING: RefCell<Option<Vec<u8>>> = const { RefCell::new(None) };
+    /// A runtime call shares its correlation id with the driver calls that it makes.
+    static LAST_ATTRIBUTED: Cell<u32> = const { Cell::new(0) };
 }
 
 pub struct Attributor {
@@ -36,7 +45,7 @@ impl Attributor {
         let kernel = ADDING.try_with(|adding| adding.borrow().clone()).ok()??;
         operators::attribute(
             Attribution { graph_node_id: Some(node), ..Attribution::default() },
-            &kernel,
+            Some(&kernel),
         )
     }
 
@@ -50,7 +59,10 @@ impl Attributor {
 
 impl Listener for Attributor {
     fn wants_call(&self, in_domain: u32, name: &str) -> bool {
-        in_domain == domain::DRIVER_API && (is_launch(name) || NODE_ADDITIONS.contains(&name))
+        let action = name.strip_prefix("cuda").or(name.strip_prefix("cu")).unwrap_or(name);
+        OTHER_CALLS.iter().any(|start| action.starts_with(start))
+            || in_domain == domain::DRIVER_API
+                && (is_launch(name) || NODE_ADDITIONS.contains(&name))
     }
 
     fn wanted_resource_events(&self) -> &[u32] {
@@ -65,8 +77,12 @@ impl Listener for Attributor {
         if call.name != GRAPH_LAUNCH {
             _ = ADDING.try_with(|adding| adding.replace(Some(kernel.to_vec())));
         }
-        if self.cuda.recorder.gate.is_collecting() && !NODE_ADDITIONS.contains(&call.name) {
-            operators::attribute_launch(call.data.correlation_id.into(), kernel);
+        let id = call.data.correlation_id;
+        if self.cuda.recorder.gate.is_collecting()
+            && !NODE_ADDITIONS.contains(&call.name)
+            && LAST_ATTRIBUTED.replace(id) != id
+        {
+            operators::attribute_call(id.into(), is_launch(call.name).then_some(kernel));
         }
     }
 

@@ -19,6 +19,8 @@ pub enum Role {
     ModuleCall,
     /// Launches a Triton kernel; the last tuple among its first four variables is the arguments.
     TritonLaunch,
+    /// Runs for as long as `torch.compile` is compiling.
+    Compiler,
     /// Written by `torch.compile`.
     Generated,
     /// From a string: the user's under `python -c`, else some library's.
@@ -71,11 +73,17 @@ fn role(file: &str, name: &str) -> Role {
         ("/triton/compiler/compiler.py", "runner"),
         ("/torch/_inductor/runtime/triton_heuristics.py", "run"),
     ];
+    // The second compiles a backward pass, when that is first run.
+    const COMPILERS: [(&str, &str); 2] = [
+        ("/torch/_dynamo/convert_frame.py", "_compile"),
+        ("/torch/_inductor/compile_fx.py", "compile_fx_inner"),
+    ];
     let is = |(path, function)| file.ends_with(path) && name.rsplit('.').next() == Some(function);
     let installed = file.rsplit_once("-packages/").map(|(_, path)| path);
     match installed {
         _ if is(("/torch/nn/modules/module.py", "_wrapped_call_impl")) => Role::ModuleCall,
         _ if TRITON_LAUNCHES.into_iter().any(is) => Role::TritonLaunch,
+        _ if COMPILERS.into_iter().any(is) => Role::Compiler,
         Some(path) if path.starts_with("torch/") || path.starts_with("triton/") => Role::Plumbing,
         Some(_) => Role::Library,
         None if GENERATED.is_match(file) => Role::Generated,

@@ -1,4 +1,4 @@
-//! The tree of calling contexts. A context reaches the journal only once GPU work needs it.
+//! The tree of calling contexts. A context reaches the journal only once a row needs it.
 
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -6,13 +6,10 @@ use std::sync::{Arc, OnceLock};
 use journal::Batch;
 use journal::rows::{Operator, OperatorId, OperatorKind};
 use rustc_hash::FxHashMap;
-use vendor::torch::Tensor;
+use vendor::torch::{Scalar, Tensor};
 
-use super::CACHE_LIMIT;
 use super::code::Line;
-
-/// How many shapes of a call are kept. An optimiser passes every parameter of a model.
-pub const MOST_TENSORS: usize = 12;
+use super::{CACHE_LIMIT, arguments};
 
 pub struct Context {
     parent: Option<Arc<Context>>,
@@ -29,24 +26,19 @@ pub struct Context {
 pub struct Details {
     pub shapes: String,
     pub types: String,
+    pub scalars: String,
     pub fused: String,
     pub bytes: Option<u64>,
 }
 
 impl Details {
-    pub fn of(tensors: &[Tensor]) -> Self {
-        let (tensors, rest) = tensors.split_at(tensors.len().min(MOST_TENSORS));
-        let shapes = tensors.iter().map(|tensor| format!("{:?}", tensor.sizes));
-        let shapes: Vec<_> = shapes.chain(rest.first().map(|_| "...".to_owned())).collect();
-        let types =
-            tensors.iter().map(|tensor| tensor.element_type().map_or("other", |(name, _)| name));
+    pub fn of(key: &Key) -> Self {
+        let (tensors, rest) =
+            key.tensors.split_at(key.tensors.len().min(arguments::most_tensors(key.name)));
         Self {
-            shapes: if shapes.is_empty() {
-                String::new()
-            } else {
-                format!("[{}]", shapes.join(", "))
-            },
-            types: types.collect::<Vec<_>>().join(", "),
+            shapes: arguments::shapes(tensors, !rest.is_empty()),
+            types: arguments::types(tensors),
+            scalars: arguments::scalars(key.scalars),
             ..Self::default()
         }
     }
@@ -70,7 +62,7 @@ impl Context {
             types: batch.text(&self.details.types),
             fused: batch.text(&self.details.fused),
             bytes: self.details.bytes,
-            ..Operator::default()
+            scalars: batch.text(&self.details.scalars),
         };
         batch.push(&operator);
         *self
@@ -87,6 +79,7 @@ pub struct Key<'a> {
     pub name: &'a [u8],
     pub line: Option<Line>,
     pub tensors: &'a [Tensor<'a>],
+    pub scalars: &'a [Scalar],
     /// Whatever else the details depend on.
     pub variant: &'a [u64],
 }
@@ -103,11 +96,7 @@ impl Contexts {
         self.get_with(key, Details::of)
     }
 
-    pub fn get_with(
-        &mut self,
-        key: Key,
-        details: impl FnOnce(&[Tensor]) -> Details,
-    ) -> Arc<Context> {
+    pub fn get_with(&mut self, key: Key, details: impl FnOnce(&Key) -> Details) -> Arc<Context> {
         self.encode(&key);
         if let Some(context) = self.known.get(self.encoded.as_slice()) {
             return context.clone();
@@ -116,13 +105,14 @@ impl Contexts {
         if self.known.len() >= CACHE_LIMIT {
             self.known.clear();
         }
+        let details = details(&key);
         let context = Arc::new(Context {
             is_located: key.line.is_some() || key.parent.is_some_and(|parent| parent.is_located),
             parent: key.parent.cloned(),
             kind: key.kind,
             name: key.name.into(),
             line: key.line,
-            details: details(key.tensors),
+            details,
             id: OnceLock::new(),
         });
         self.known.insert(self.encoded.as_slice().into(), context.clone());
@@ -140,6 +130,16 @@ impl Contexts {
         for tensor in key.tensors {
             put((tensor.sizes.len() as u64) << 16 | u64::from(tensor.scalar_type));
             tensor.sizes.iter().for_each(|&size| put(size as u64));
+        }
+        put(key.scalars.len() as u64);
+        for &scalar in key.scalars {
+            match scalar {
+                Scalar::Other => put(0),
+                Scalar::Boolean(value) => put(1 + u64::from(value)),
+                Scalar::ListStart => put(3),
+                Scalar::ListEnd => put(4),
+                Scalar::Integer(value) => [5, value as u64].into_iter().for_each(&mut put),
+            }
         }
         key.variant.iter().copied().for_each(put);
         self.encoded.extend_from_slice(key.name);

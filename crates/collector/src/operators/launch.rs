@@ -17,17 +17,18 @@ use super::walk::Walk;
 const NATIVE_CALL: &str = "(native call)";
 
 impl Thread {
-    /// The context, and the id of the innermost call.
+    /// The context, and the id of the innermost call. A call that runs no kernel has no `kernel`.
     pub fn launch(
         &mut self,
         frame: Option<Frame>,
-        kernel: &[u8],
+        kernel: Option<&[u8]>,
     ) -> Option<(Arc<Context>, Option<u64>)> {
-        self.settle(frame);
         let start_ns = now_ns();
+        self.settle(frame);
+        self.follow_compiler(frame, start_ns);
         let walk = self.follow_modules(frame, start_ns);
-        let own = match walk.innermost(Role::TritonLaunch) {
-            Some(launcher) => Some(self.triton(&walk, launcher, kernel)),
+        let own = match walk.innermost(Role::TritonLaunch).zip(kernel) {
+            Some((launcher, kernel)) => Some(self.triton(&walk, launcher, kernel)),
             None => self.call_path(&walk),
         };
         let Some(context) = own else {
@@ -40,8 +41,7 @@ impl Thread {
     }
 
     fn triton(&mut self, walk: &Walk, launcher: Frame, kernel: &[u8]) -> Arc<Context> {
-        // SAFETY: each of these functions has at least four variables.
-        let arguments = (0..4).rev().find_map(|index| unsafe { launcher.variable(index) }?.items());
+        let arguments = (0..4).rev().find_map(|index| launcher.variable(index)?.items());
         let arguments: Vec<_> = arguments.into_iter().flatten().collect();
         let tensors: Vec<_> = arguments.iter().copied().filter_map(Tensor::from_python).collect();
         let sizes = arguments.into_iter().filter_map(Object::integer).map(i64::unsigned_abs);
@@ -55,15 +55,16 @@ impl Thread {
             kind: OperatorKind::Triton,
             name: kernel,
             tensors: &tensors,
+            scalars: &[],
             variant: variant.as_ref().map_or(&[], |variant| variant),
         };
-        self.contexts.get_with(key, |tensors| {
-            let mut details = Details::of(tensors);
+        self.contexts.get_with(key, |key| {
+            let mut details = Details::of(key);
             if let Some(call) = call {
                 self.generated.load(&call);
                 details.fused =
                     self.generated.source_operators(call.number).unwrap_or_default().into();
-                details.bytes = self.generated.bytes(call.number, tensors, elements);
+                details.bytes = self.generated.bytes(call.number, key.tensors, elements);
             }
             details
         })

@@ -3,7 +3,9 @@
 //! PyTorch tells of each operator's start and end. Modules, source lines and Triton's arguments
 //! are read off the Python stack, so nothing in the program is patched and no Python code is run.
 
+mod arguments;
 mod code;
+mod compilation;
 mod context;
 mod forward;
 mod inductor;
@@ -121,14 +123,15 @@ fn with_thread<T>(work: impl FnOnce(&mut Thread, Option<Frame>) -> T) -> Option<
     with_state(|thread| Some(Python::get().ok()?.with_frame(|frame| work(thread, frame))))?
 }
 
-/// Call on the launching thread, during the launch. `kernel` may be empty.
-pub fn attribute_launch(correlation_id: u64, kernel: &[u8]) {
+/// Call on the thread of a launch, a copy, an allocation or a wait, during it. Only a launch has a
+/// `kernel`, whose name may be empty.
+pub fn attribute_call(correlation_id: u64, kernel: Option<&[u8]>) {
     let key = Attribution { correlation_id: Some(correlation_id), ..Attribution::default() };
     attribute(key, kernel);
 }
 
 /// Adds `key` to the journal with the operator and the call that this thread is in, and returns it.
-pub fn attribute(key: Attribution, kernel: &[u8]) -> Option<Attribution> {
+pub fn attribute(key: Attribution, kernel: Option<&[u8]>) -> Option<Attribution> {
     let recorder = recorder()?;
     observe_torch(recorder);
     let (context, call_id) = with_thread(|thread, frame| thread.launch(frame, kernel))??;

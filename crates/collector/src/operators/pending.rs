@@ -1,8 +1,9 @@
 //! Operators that have started but launched nothing so far. Most never do, so all that they cost
-//! is a copy of their name and shapes.
+//! is a copy of their name and arguments.
 
-use journal::clock::now_ns;
-use vendor::torch::{Scope, Sequence, Tensor};
+use vendor::torch::{Call, Scalar, Scope, Sequence, Tensor};
+
+use super::arguments;
 
 #[derive(Clone, Copy)]
 pub struct Started {
@@ -11,6 +12,7 @@ pub struct Started {
     /// The address of the innermost Python frame, which stays as it is until the call ends.
     pub frame: usize,
     pub sequence: Option<Sequence>,
+    pub start_ns: u64,
 }
 
 /// Outermost first. All of them run inside those of the thread's stack.
@@ -20,21 +22,22 @@ pub struct Pending {
     names: Vec<u8>,
     /// For each tensor its type, its number of dimensions, and its sizes.
     shapes: Vec<i64>,
+    scalars: Vec<Scalar>,
 }
 
 struct Entry {
     started: Started,
-    start_ns: u64,
-    /// Where its name and its shapes begin.
+    /// Where its name, its shapes and its scalars begin.
     name: usize,
     shapes: usize,
+    scalars: usize,
 }
 
 pub struct Described<'a> {
     pub started: Started,
-    pub start_ns: u64,
     pub name: &'a [u8],
     pub tensors: Vec<Tensor<'a>>,
+    pub scalars: &'a [Scalar],
 }
 
 impl Pending {
@@ -42,16 +45,25 @@ impl Pending {
         self.calls.len()
     }
 
-    pub fn push<'a>(
-        &mut self,
-        started: Started,
-        name: &[u8],
-        tensors: impl Iterator<Item = Tensor<'a>>,
-    ) {
-        let (name_start, shapes) = (self.names.len(), self.shapes.len());
-        self.calls.push(Entry { started, start_ns: now_ns(), name: name_start, shapes });
+    /// Whether the innermost call started from this Python frame.
+    pub fn is_inside(&self, frame: usize) -> bool {
+        self.calls.last().is_some_and(|call| call.started.frame == frame)
+    }
+
+    /// # Safety
+    /// This must be the start of the call.
+    pub unsafe fn push(&mut self, started: Started, name: &[u8], call: Call) {
+        let (shapes, scalars) = (self.shapes.len(), self.scalars.len());
+        self.calls.push(Entry { started, name: self.names.len(), shapes, scalars });
         self.names.extend_from_slice(name);
-        for Tensor { sizes, scalar_type } in tensors {
+        let mut answer = None;
+        let keeps_integers = || *answer.get_or_insert_with(|| arguments::keeps_integers(name));
+        // SAFETY: by the caller.
+        let tensors = unsafe {
+            call.add_scalars(keeps_integers, &mut self.scalars);
+            call.tensors()
+        };
+        for Tensor { sizes, scalar_type } in tensors.take(arguments::most_tensors(name) + 1) {
             self.shapes.extend([scalar_type.into(), sizes.len() as i64]);
             self.shapes.extend_from_slice(sizes);
         }
@@ -74,6 +86,7 @@ impl Pending {
         if let Some(first) = self.calls.get(depth) {
             self.names.truncate(first.name);
             self.shapes.truncate(first.shapes);
+            self.scalars.truncate(first.scalars);
             self.calls.truncate(depth);
         }
     }
@@ -84,12 +97,9 @@ impl Pending {
             let name = &self.names[call.name..next.map_or(self.names.len(), |next| next.name)];
             let shapes =
                 &self.shapes[call.shapes..next.map_or(self.shapes.len(), |next| next.shapes)];
-            Described {
-                started: call.started,
-                start_ns: call.start_ns,
-                name,
-                tensors: tensors(shapes),
-            }
+            let scalars =
+                &self.scalars[call.scalars..next.map_or(self.scalars.len(), |next| next.scalars)];
+            Described { started: call.started, name, tensors: tensors(shapes), scalars }
         })
     }
 }

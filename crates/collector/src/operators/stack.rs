@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use journal::clock::now_ns;
-use journal::rows::OperatorCall;
+use journal::rows::{Marker, MarkerKind, OperatorCall};
 
 use super::context::Context;
 use crate::recorder::thread_id;
@@ -67,11 +67,20 @@ impl Stack {
                     return self.end_from(position);
                 }
                 Owner::Annotation { record: found } if found == record => {
+                    self.keep_annotation(position);
                     self.note_end(position);
                     return self.remove(position);
                 }
                 _ => {}
             }
+        }
+    }
+
+    /// An annotation counts without GPU work too: it says what the host did while the GPU waited.
+    fn keep_annotation(&mut self, position: usize) {
+        let start_ns = self.calls[position].start_ns;
+        if super::recorder().is_some_and(|recorder| recorder.gate.collected_since(start_ns)) {
+            number(&mut self.calls[..=position]);
         }
     }
 
@@ -90,7 +99,7 @@ impl Stack {
     }
 
     pub fn remove(&mut self, position: usize) {
-        let Running { context, start_ns, call, .. } = self.calls.remove(position);
+        let Running { context, owner, start_ns, call, .. } = self.calls.remove(position);
         if let Some(((id, parent_call_id), recorder)) = call.zip(super::recorder()) {
             let (thread_id, end_ns) = (thread_id(), self.last_end_ns.max(start_ns));
             recorder.write(|batch| {
@@ -103,23 +112,32 @@ impl Stack {
                     id,
                     parent_call_id,
                 });
+                if matches!(owner, Owner::Annotation { .. }) && recorder.settings.domains.markers {
+                    let (name, kind) = (batch.text(&context.name), MarkerKind::ThreadRange);
+                    let blank = Marker::default();
+                    batch.push(&Marker { name, kind, thread_id, start_ns, end_ns, ..blank });
+                }
             });
         }
     }
 
     /// Numbers the running calls, which have now led to GPU work. Returns the innermost number.
     pub fn number_calls(&mut self) -> Option<u64> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        let outermost = self.calls.iter().rposition(|running| running.is_backward).unwrap_or(0);
-        let mut parent = None;
-        for running in &mut self.calls[outermost..] {
-            if !matches!(running.owner, Owner::Module { call: None, .. }) {
-                let number = || (NEXT_ID.fetch_add(1, Ordering::Relaxed), parent);
-                parent = Some(running.call.get_or_insert_with(number).0);
-            }
-        }
-        parent
+        number(&mut self.calls)
     }
+}
+
+fn number(calls: &mut [Running]) -> Option<u64> {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    let outermost = calls.iter().rposition(|running| running.is_backward).unwrap_or(0);
+    let mut parent = None;
+    for running in &mut calls[outermost..] {
+        if !matches!(running.owner, Owner::Module { call: None, .. }) {
+            let number = || (NEXT_ID.fetch_add(1, Ordering::Relaxed), parent);
+            parent = Some(running.call.get_or_insert_with(number).0);
+        }
+    }
+    parent
 }
 
 impl Drop for Stack {

@@ -1,11 +1,13 @@
 //! Follows one thread's modules and operators.
 
+use journal::clock::now_ns;
 use journal::rows::OperatorKind;
 use vendor::python::{Frame, Object};
 use vendor::torch::{Call, Scope, Sequence};
 
 use super::code::{Functions, Line, Role};
-use super::context::{Contexts, Key, MOST_TENSORS};
+use super::compilation::Compilation;
+use super::context::{Contexts, Key};
 use super::forward;
 use super::inductor::GeneratedFile;
 use super::module_names::ModuleNames;
@@ -29,6 +31,7 @@ pub struct Thread {
     pub(super) contexts: Contexts,
     pub(super) functions: Functions,
     pub(super) generated: GeneratedFile,
+    pub(super) compilation: Compilation,
     module_names: ModuleNames,
     pending: Pending,
     last_node: Option<Sequence>,
@@ -41,6 +44,11 @@ impl Thread {
         if name.starts_with(ANNOTATION_PREFIX) || depth >= DEEPEST {
             return;
         }
+        let (start_ns, frame_address) = (now_ns(), frame.map_or(0, Frame::address));
+        if !self.pending.is_inside(frame_address) {
+            self.module_names.learn_running(frame, &mut self.functions);
+            self.follow_compiler(frame, start_ns);
+        }
         let (mut record, mut sequence) = (call.address(), call.sequence(scope));
         if scope == Scope::Backward {
             if name != ACCUMULATE {
@@ -52,9 +60,9 @@ impl Thread {
                 record = wrapper;
             }
         }
-        let started = Started { scope, record, frame: frame.map_or(0, Frame::address), sequence };
+        let started = Started { scope, record, frame: frame_address, sequence, start_ns };
         // SAFETY: this is the start of the call.
-        self.pending.push(started, name, unsafe { call.tensors() }.take(MOST_TENSORS + 1));
+        unsafe { self.pending.push(started, name, call) };
         // An annotation outlives its frame, and an operator's node may launch long after it.
         if scope == Scope::Annotation || (scope == Scope::Operator && sequence.is_some()) {
             self.settle(frame);
@@ -80,13 +88,13 @@ impl Thread {
     }
 
     fn add(&mut self, call: Described, frame: Option<Frame>) {
-        let Described { started, start_ns, name, tensors } = call;
-        let Started { scope, record, sequence, .. } = started;
+        let Described { started, name, tensors, scalars } = call;
+        let Started { scope, record, sequence, start_ns, .. } = started;
         let walk = self.follow_modules(frame, start_ns);
         let line = self.line(&walk);
         let owner = Owner::Operator { record, frame: started.frame };
-        let key =
-            Key { parent: self.stack.context(), name, line, tensors: &tensors, ..Key::default() };
+        let parent = self.stack.context();
+        let key = Key { parent, name, line, tensors: &tensors, scalars, ..Key::default() };
         match scope {
             Scope::Annotation => {
                 let context = self.contexts.get(Key { kind: OperatorKind::Annotation, ..key });
@@ -141,7 +149,8 @@ impl Thread {
                 continue;
             }
             let line = self.line_outside(&walk, position);
-            let name = self.module_names.get(caller.replace(module), module).as_bytes();
+            let name = self.module_names.get(caller.replace(module), module);
+            let name = name.as_bytes();
             let (parent, kind) = (self.stack.context(), OperatorKind::Module);
             let context = self.contexts.get(Key { parent, kind, name, line, ..Key::default() });
             self.stack.push(context, owner, start_ns);
@@ -182,8 +191,7 @@ fn module_calls<'w, 'a>(
 ) -> impl Iterator<Item = (usize, Object<'a>, Owner)> + 'w {
     let frames = walk.frames.iter().enumerate().filter(|(_, (_, role))| *role == Role::ModuleCall);
     frames.filter_map(|(position, &(frame, _))| {
-        // SAFETY: the function has `self`, `args` and `kwargs`.
-        let (module, keywords) = unsafe { (frame.variable(0)?, frame.variable(2)) };
+        let (module, keywords) = (frame.variable(0)?, frame.variable(2));
         // Frames and tuples reuse their addresses, but every call has a new `kwargs`.
         let call = keywords.and_then(Object::dictionary_version);
         Some((position, module, Owner::Module { object: module.address(), call }))

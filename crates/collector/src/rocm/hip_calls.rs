@@ -50,6 +50,7 @@ enum Action {
     Issue,
     /// A copy or fill on the null stream, which HIP may do with a kernel.
     Transfer,
+    ChangeMemory,
     Wait(WaitKind),
 }
 
@@ -80,6 +81,7 @@ impl Role {
             _ if has(&["StreamWriteValue", "StreamWaitValue", "StreamBatchMemOp"]) => Action::Issue,
             _ if is_per_thread && has(&["Memcpy", "Memset"]) => Action::Issue,
             _ if has(&["hipMemcpy", "hipMemset", "hipDrvMemcpy"]) => Action::Transfer,
+            _ if has(&["Malloc", "hipFree", "hipHostAlloc", "hipHostFree"]) => Action::ChangeMemory,
             _ => return None,
         };
         Some(Self { action, is_per_thread })
@@ -87,6 +89,13 @@ impl Role {
 
     pub fn may_run_kernels(self) -> bool {
         matches!(self.action, Action::Issue | Action::LaunchGraph | Action::Transfer)
+    }
+
+    /// Whether it launches, copies, allocates or makes the host wait.
+    pub fn is_attributed(self) -> bool {
+        use WaitKind::{Device, Event, Stream};
+        self.may_run_kernels()
+            || matches!(self.action, Action::ChangeMemory | Action::Wait(Device | Stream | Event))
     }
 
     fn begins_or_ends_a_handle(self) -> bool {

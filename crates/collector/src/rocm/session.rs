@@ -152,13 +152,12 @@ impl Session {
         }
     }
 
-    /// This can wait for Python's lock, so it is done on entry. At the dispatch, HIP holds the
-    /// queue's lock, which a thread that has Python's may be waiting for.
-    fn attribute(&self, correlation: u64) {
+    /// Done on entry: at the dispatch, HIP holds the queue's lock.
+    fn attribute(&self, correlation: u64, may_run_kernels: bool) {
         if self.recorder.settings.operators && self.recorder.gate.is_collecting() {
             // HIP loads the first code only inside the first launch.
             self.note_gpu_use();
-            operators::attribute_launch(correlation, b"");
+            operators::attribute_call(correlation, may_run_kernels.then_some(b""));
         }
     }
 
@@ -172,8 +171,8 @@ impl Session {
             Event::HipCall(call) => {
                 if let Some(role) = self.tool.roles.of(call.operation) {
                     self.hip.follow(self.recorder, role, &call);
-                    if call.entering && role.may_run_kernels() {
-                        self.attribute(call.correlation);
+                    if call.entering && role.is_attributed() {
+                        self.attribute(call.correlation, role.may_run_kernels());
                     }
                 }
             }

@@ -79,16 +79,19 @@ fn pytorch_kernels_get_module_operator_shapes_and_line() {
     let Some(recorded) = Recorded::new("pytorch", "model.py", &[]) else { return };
     let (up, head) =
         ("Net/blocks.0:Block/up:Linear/aten::linear/aten::addmm", "Net/aten::matmul/aten::mm");
-    let expected = [
+    let mut expected = [
         "annotated|scoring/aten::mm|[[4, 8], [8, 4]]|1".to_owned(),
         "captured|aten::mm|[[8, 4], [4, 8]]|40".to_owned(),
         format!("head|{head}/MmBackward0/aten::mm|[[16, 4], [4, 2]]|3"),
         format!("head|{head}/MmBackward0/aten::mm|[[4, 2], [2, 16]]|3"),
         format!("head|{head}|[[4, 16], [16, 2]]|3"),
         "list|aten::linalg_multi_dot/aten::mm|[[4, 8], [8, 4]]|1".to_owned(),
+        "up|Sequential/0:Block/up:Linear/aten::linear/aten::addmm|[[16], [4, 8], [8, 16]]|1"
+            .to_owned(),
         format!("up|{up}/AddmmBackward0/aten::mm|[[16, 4], [4, 8]]|3"),
         format!("up|{up}|[[16], [4, 8], [8, 16]]|3"),
     ];
+    expected.sort();
     assert_eq!(recorded.rows("kernels", &["operator", "shapes", "dispatches"]), expected);
     let types = recorded.rows("kernels", &["types"]);
     assert!(types.iter().all(|row| row.ends_with("float64, float64")), "{types:?}");
@@ -99,6 +102,63 @@ fn pytorch_kernels_get_module_operator_shapes_and_line() {
     let of_list = "select shapes from operators where name = 'aten::linalg_multi_dot'";
     assert_eq!(query(recorded.capture(), of_list), ["[[4, 8], [8, 4]]"]);
     assert_eq!(query(recorded.capture(), "select count(*) from processes"), ["1"]);
+}
+
+#[test]
+fn scalars_that_shape_the_work_are_kept_and_those_that_change_add_no_rows() {
+    let Some(recorded) = Recorded::new("pytorch", "arguments.py", &[]) else { return };
+    let of = |column: &str, name: &str| {
+        query(recorded.capture(), &format!("select {column} from operators where name = '{name}'"))
+    };
+    let geometry = "[2, 2], [1, 0], [1, 1], false, [0, 0], 2";
+    assert_eq!(of("scalars", "aten::convolution"), [format!("[null, null, null, {geometry}]")]);
+    assert_eq!(
+        of("scalars", "aten::convolution_backward"),
+        [format!("[null, null, null, [0], {geometry}, [false, true, false]]")]
+    );
+    assert_eq!(of("scalars", "test::attention"), ["[null, -1, null, true]"]);
+    let steps = "select scalars from operators where name = 'aten::addmm' and parent_id is null";
+    assert_eq!(query(recorded.capture(), steps), ["[null, null, null, null, null]"]);
+    assert_eq!(of("shapes", "test::attention"), [format!("[{}...]", "[4, 4], ".repeat(32))]);
+    assert_eq!(of("shapes", "aten::_foreach_zero_")[0].matches("[4, 4]").count(), 100);
+}
+
+#[test]
+fn copies_waits_and_ranges_without_kernels_get_their_line() {
+    let Some(recorded) = Recorded::new("pytorch", "host_work.py", &[]) else { return };
+    let rows = |sql: &str| -> Vec<_> {
+        let rows =
+            query(recorded.capture(), &format!("select file || '|' || line || '|' || {sql}"));
+        rows.iter().map(|row| with_comment(row, &recorded.script)).collect()
+    };
+    for (table, expected) in [
+        ("copies", "copy|test::read_back"),
+        ("memsets", "memset|-"),
+        ("(select * from api_calls where name = 'cuCtxSynchronize')", "wait|-"),
+    ] {
+        let sql = format!(
+            "coalesce((select name from operators p where p.id = o.parent_id), '-') from {table} \
+             join attributions a using (correlation_id) join operators o on o.id = a.operator_id"
+        );
+        assert_eq!(rows(&sql), [expected]);
+    }
+    let ranges = "o.name || '|' || count(*) from operator_calls c \
+                  join operators o on o.id = c.operator_id \
+                  join markers m on m.start_ns = c.start_ns and m.end_ns = c.end_ns and m.name = o.name \
+                  where c.end_ns > c.start_ns group by line, o.name order by line";
+    // The last batch is smaller, and is compiled again.
+    let expected = [
+        "loader|enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__|4",
+        "compiled|torch.compile (compiling)|2",
+        "optimizer|Optimizer.step#SGD.step|3",
+    ];
+    assert_eq!(rows(ranges), expected);
+}
+
+#[test]
+fn a_launch_never_waits_for_python_s_lock() {
+    let Some(recorded) = Recorded::new("venv", "held_lock.py", &[]) else { return };
+    assert_eq!(recorded.rows("kernels", &["operator", "kernel"]), ["module|Module|inner"]);
 }
 
 #[test]

@@ -29,6 +29,13 @@ runpy.run_path('./triton/runtime/jit.py')['run'](hip)
 hip.double_launch_graph(ctypes.c_uint64(1), b'node', 1, None)
 ";
 
+const HOST_CALLS: &str = "import ctypes
+hip = ctypes.CDLL('librocprofiler-sdk.so')
+hip.hipMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(64))
+hip.hipMemcpy(None, None, ctypes.c_size_t(64), 1)
+hip.hipDeviceSynchronize()
+";
+
 const MODULE: &str = "
 class Module:
     def _wrapped_call_impl(self, *args, **kwargs):
@@ -89,6 +96,17 @@ fn kernels_get_their_call_path_or_their_triton_function() {
     let mut rows: Vec<_> = rows.iter().map(cells).collect();
     rows.sort();
     assert_eq!(rows, ["4|layer/(native call)|tanh|1", "6|scale|scale|1", "7|(native call)|node|1"]);
+}
+
+#[test]
+fn copies_allocations_and_waits_get_their_line() {
+    let machine = Machine::new(LATEST);
+    fs::write(machine.path("main.py"), HOST_CALLS).unwrap();
+    let mut record = machine.warpwave(&["record", "-o", "capture", "--operators", "--"]);
+    record.arg(tools().join("venv/bin/python")).arg("main.py").run().succeeds();
+    let lines = "select c.name || ':' || line from api_calls c join attributions using (correlation_id) \
+                 join operators o on o.id = operator_id order by line";
+    assert_eq!(machine.query(lines), ["hipMalloc:3", "hipMemcpy:4", "hipDeviceSynchronize:5"]);
 }
 
 #[test]

@@ -34,6 +34,9 @@ for _ in range(3):
 with torch.profiler.record_function("scoring"):
     torch.mm(x, x.T)  # annotated
 
+with torch.no_grad():
+    nn.Sequential(Block().double())(x)
+
 torch.linalg.multi_dot([x, x.T])  # list
 
 double.begin_capture()

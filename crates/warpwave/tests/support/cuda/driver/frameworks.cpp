@@ -1,5 +1,7 @@
 // What Python programs reach through ctypes: launches, stream capture and replay. A CPU build of
 // PyTorch launches through the BLAS function below, so its operators have kernels inside them.
+#include <atomic>
+#include <thread>
 #include <vector>
 
 #include "../driver.h"
@@ -9,6 +11,7 @@ namespace {
 constexpr uint64_t CAPTURED_GRAPH = 1, EXECUTABLE_GRAPH = 2;
 
 bool is_capturing;
+std::atomic<bool> is_ready, is_awaited, has_launched;
 std::vector<gpu::Kernel> nodes;
 
 // The double's handle of a node is its id.
@@ -37,6 +40,21 @@ extern "C" {
 void double_launch(const char* name, int duration_ns) {
     const gpu::Kernel kernel{gpu::keep(name), uint64_t(duration_ns)};
     is_capturing ? capture(kernel) : gpu::launch(kernel);
+}
+
+void double_launch_when_awaited(const char* name) {
+    for (is_ready = true; !is_awaited;) std::this_thread::yield();
+    double_launch(name, 1000);
+    has_launched = true;
+}
+
+// 0 if no thread is in the function above yet, 1 once it has launched, -1 if it has not in 20 s.
+int double_await_launch() {
+    if (!is_ready) return 0;
+    is_awaited = true;
+    for (const uint64_t start = gpu::now(); !has_launched; std::this_thread::yield())
+        if (gpu::now() - start > 20'000'000'000) return -1;
+    return 1;
 }
 
 void double_begin_capture() { is_capturing = true; }
