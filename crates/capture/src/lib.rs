@@ -23,6 +23,7 @@ mod process;
 mod progress;
 mod references;
 mod scan;
+mod secrets;
 mod slices;
 pub mod sql;
 pub mod storage;

@@ -1,13 +1,13 @@
 //! The one way to each writer, for `export` and the front ends alike.
 
+use std::ffi::OsStr;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use capture::{Process, Progress};
 use serde_json::{Map, Value};
 
 use crate::rocprofv3::{Style, View, csv, json, rocpd, statistics};
-use crate::{At, Error, ErrorKind, Existing, OutputFile, OutputFolder, Result, otf2, perfetto};
+use crate::{At, OutputFile, OutputFolder, Result, otf2, perfetto};
 
 /// Its methods take [`prepare`](crate::rocprofv3::prepare)d processes.
 pub struct Export<'a> {
@@ -18,19 +18,18 @@ pub struct Export<'a> {
     pub statistics: bool,
     /// The options of the run, for the JSON.
     pub config: Map<String, Value>,
-    pub existing: Existing,
     pub progress: &'a dyn Progress,
 }
 
 impl<'a> Export<'a> {
-    pub fn new(existing: Existing, progress: &'a dyn Progress) -> Self {
+    pub fn new(progress: &'a dyn Progress) -> Self {
         let (style, config) = Default::default();
-        Self { style, group_by_queue: false, statistics: false, config, existing, progress }
+        Self { style, group_by_queue: false, statistics: false, config, progress }
     }
 
-    /// A set of files for each process, whose names start with its prefix. Returns their paths.
-    pub fn csv(&self, sets: &[(String, &Process)], folder: &Path) -> Result<Vec<PathBuf>> {
-        let output = OutputFolder::create(folder, self.existing)?;
+    /// A set of files for each process, whose names start with its prefix.
+    pub fn csv(&self, sets: &[(String, &Process)], output: &OutputFolder) -> Result<()> {
+        let folder = output.path();
         self.progress.begin("Writing CSV", sets.len() as u64);
         for (prefix, process) in sets {
             let view = View::new(process, self.style);
@@ -41,36 +40,31 @@ impl<'a> Export<'a> {
             }
             self.progress.advance(1);
         }
-        output.finish()
+        Ok(())
     }
 
     /// One set for all processes, in the layout of `rocpd convert`.
     pub fn joined_csv(
         &self,
         processes: &[Process],
-        folder: &Path,
+        output: &OutputFolder,
         prefix: &str,
-    ) -> Result<Vec<PathBuf>> {
-        let output = OutputFolder::create(folder, self.existing)?;
-        csv::write_converted(&self.views(processes), output.staged_path(), prefix).at(folder)?;
-        output.finish()
+    ) -> Result<()> {
+        csv::write_converted(&self.views(processes), output.staged_path(), prefix).at(output.path())
     }
 
-    pub fn json(&self, processes: &[Process], path: &Path) -> Result<()> {
-        let mut output = OutputFile::create(path, self.existing)?;
+    pub fn json(&self, processes: &[Process], mut output: OutputFile) -> Result<()> {
         let extras = json::Extras { config: &self.config, statistics: self.statistics };
-        json::write(&self.views(processes), &extras, &mut output).at(path)?;
+        json::write(&self.views(processes), &extras, &mut output).at(output.path())?;
         output.finish()
     }
 
-    pub fn rocpd(&self, processes: &[Process], path: &Path) -> Result<()> {
-        let output = OutputFile::create(path, self.existing)?;
-        rocpd::write(&self.views(processes), output.staged_path()).at(path)?;
+    pub fn rocpd(&self, processes: &[Process], output: OutputFile) -> Result<()> {
+        rocpd::write(&self.views(processes), output.staged_path()).at(output.path())?;
         output.finish()
     }
 
-    pub fn perfetto(&self, processes: &mut [Process], path: &Path) -> Result<()> {
-        let mut output = OutputFile::create(path, self.existing)?;
+    pub fn perfetto(&self, processes: &mut [Process], mut output: OutputFile) -> Result<()> {
         let layout = perfetto::Layout {
             agent_index: self.style.agent_index,
             group_by_queue: self.group_by_queue,
@@ -79,23 +73,20 @@ impl<'a> Export<'a> {
             perfetto::write(processes, &mut output, &layout, self.progress)?;
             output.flush()
         };
-        self.with_shown_names(processes, write).at(path)?;
+        self.with_shown_names(processes, write).at(output.path())?;
         output.finish()
     }
 
     /// `anchor` ends in `.otf2`. A `.def` file and a folder of the same name go beside it.
-    pub fn otf2(&self, processes: &mut [Process], anchor: &Path) -> Result<()> {
-        let events = anchor.with_extension("");
-        if events.exists() && !anchor.exists() {
-            let cause = "it already exists, and OTF2 needs that name for its events";
-            return Err(Error::new(ErrorKind::Exists, &events, cause, "Choose another name."));
-        }
-        let folder = anchor.parent().filter(|folder| folder.components().next().is_some());
-        let output = OutputFolder::create(folder.unwrap_or(Path::new(".")), self.existing)?;
-        let staged = output.staged_path().join(anchor.file_name().unwrap_or_default());
+    pub fn otf2(
+        &self,
+        processes: &mut [Process],
+        output: &OutputFolder,
+        anchor: &OsStr,
+    ) -> Result<()> {
+        let staged = output.staged_path().join(anchor);
         let write = |processes: &[Process]| otf2::write(processes, &staged, self.style.agent_index);
-        self.with_shown_names(processes, write)?;
-        output.finish().map(drop)
+        self.with_shown_names(processes, write)
     }
 
     fn views<'p>(&self, processes: &'p [Process]) -> Vec<View<'p>> {

@@ -7,9 +7,8 @@ use std::sync::{Arc, OnceLock};
 
 use capture::{Cause, NoProgress, Process, Progress, Severity};
 use flate2::read::MultiGzDecoder;
-use tempfile::NamedTempFile;
 
-use crate::{At, Error, Result, limits};
+use crate::{At, Error, Result, Temporary, limits};
 
 /// Enough for the header of a CSV with thousands of counters.
 const HEAD_BYTES: u64 = 256 << 10;
@@ -21,7 +20,7 @@ pub struct Source {
     stored_bytes: u64,
     compressed: bool,
     head: Vec<u8>,
-    unpacked: Arc<OnceLock<NamedTempFile>>,
+    unpacked: Arc<OnceLock<Temporary>>,
 }
 
 impl Source {
@@ -101,9 +100,9 @@ impl Source {
         if let Some(file) = self.unpacked.get() {
             return Ok(file.path());
         }
-        let mut file = NamedTempFile::new().at(&std::env::temp_dir())?;
+        let (copy, mut file) = Temporary::file().at(&std::env::temp_dir())?;
         io::copy(&mut self.stream(progress)?, &mut file).at(&self.path)?;
-        Ok(self.unpacked.get_or_init(|| file).path())
+        Ok(self.unpacked.get_or_init(|| copy).path())
     }
 
     /// Records that the file ends in the middle, which makes the capture incomplete.

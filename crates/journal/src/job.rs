@@ -46,11 +46,25 @@ fn number(name: &str) -> Option<u32> {
 
 /// `None` where the launcher gives its jobs no name.
 pub fn identity() -> Option<String> {
-    let values =
-        BATCH_JOB_VARIABLES.iter().chain(launcher()?.2).filter_map(|name| env::var(name).ok());
+    identity_without("")
+}
+
+/// How the [`identity`] of each attempt starts. torchrun can choose a new port for a restart.
+pub fn lasting_identity() -> Option<String> {
+    identity_without("MASTER_PORT")
+}
+
+fn identity_without(variable: &str) -> Option<String> {
+    let names = BATCH_JOB_VARIABLES.iter().chain(launcher()?.2).filter(|&&name| name != variable);
     // `none` is torchrun's default.
-    let values: Vec<_> = values.filter(|value| value != "none").collect();
+    let values: Vec<_> =
+        names.filter_map(|name| env::var(name).ok()).filter(|value| value != "none").collect();
     (!values.is_empty()).then(|| values.join("."))
+}
+
+/// From 2, once the launcher has restarted the job.
+pub fn attempt() -> Option<u32> {
+    number("TORCHELASTIC_RESTART_COUNT").filter(|&restarts| restarts > 0)?.checked_add(1)
 }
 
 pub fn host_name() -> String {

@@ -31,6 +31,7 @@ mod layout;
 mod process_info;
 mod reader;
 mod sampling_settings;
+pub mod secrets;
 pub mod settings;
 mod writer;
 

@@ -8,7 +8,7 @@ use analysis::operators::{OperatorFilter, Tree};
 use analysis::summary::Summary;
 use analysis::tracks::Tracks;
 use capture::Capture;
-use formats::{At, Existing, OutputFile};
+use formats::{At, OutputFile, Outputs};
 
 use crate::output::say;
 
@@ -17,7 +17,7 @@ pub struct HtmlReport {
     /// Also write an interactive report, as one file that works offline
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Replace the HTML file if it exists
+    /// Replace an earlier page of that name
     #[arg(long, requires = "html")]
     force: bool,
 }
@@ -26,11 +26,9 @@ pub struct PageFile(OutputFile);
 
 impl HtmlReport {
     /// Comes before the reading, so that a bad path is refused at once.
-    pub fn create(&self) -> anyhow::Result<Option<PageFile>> {
-        let file = self
-            .html
-            .as_ref()
-            .map(|path| OutputFile::create(path, Existing::replace_if(self.force)));
+    pub fn create(&self, inputs: &[PathBuf]) -> anyhow::Result<Option<PageFile>> {
+        let outputs = Outputs::apart_from(inputs).forced_by("--force", self.force);
+        let file = self.html.as_ref().map(|path| outputs.view(path));
         Ok(file.transpose()?.map(PageFile))
     }
 }

@@ -6,9 +6,28 @@ use std::str::FromStr;
 use capture::{Capture, NoProgress, Progress, TimeRange};
 
 use crate::failure::UsageError;
+use crate::output::print_notes;
 use crate::progress::Bar;
 
 const INPUT_HELP: &str = "A capture, another profiler's file (gzip included), or a folder of them";
+
+/// Says whether the input is incomplete, for every command whose own answer has no place for that.
+pub fn tell_caveats(capture: &Capture) {
+    print_notes(&analysis::summary::caveats(capture));
+}
+
+/// Points to the later attempts of a job that was restarted, which are not read with it.
+pub fn tell_attempts(paths: &[PathBuf]) {
+    for path in paths {
+        if let Some(last) = crate::recording::attempts::last(path) {
+            print_notes(&[format!(
+                "Note: the job was restarted. {} is its first attempt, and {} its last.",
+                path.display(),
+                last.display()
+            )]);
+        }
+    }
+}
 
 /// `INPUT`, for a verb with another positional argument after it.
 #[derive(clap::Args)]
@@ -20,8 +39,9 @@ pub struct Input {
 }
 
 impl Input {
+    /// Also says what it lacks.
     pub fn open(&self) -> anyhow::Result<Capture> {
-        self.window.open(std::slice::from_ref(&self.path))
+        self.window.open(std::slice::from_ref(&self.path)).inspect(tell_caveats)
     }
 }
 
@@ -57,13 +77,12 @@ pub struct Window {
 
 impl Window {
     pub fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Capture> {
-        let bar = Bar::default();
-        let capture = self.read(&bar, |options| formats::open_streamed(paths, options))?;
-        Ok(capture.load_events(&bar)?)
+        Ok(self.open_streamed(paths)?.load_events(&Bar::default())?)
     }
 
     /// Leaves the events of captures on disk.
     pub fn open_streamed(&self, paths: &[PathBuf]) -> anyhow::Result<Capture> {
+        tell_attempts(paths);
         self.read(&Bar::default(), |options| formats::open_streamed(paths, options))
     }
 

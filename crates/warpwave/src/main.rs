@@ -37,6 +37,7 @@ struct CommandLine {
 }
 
 fn main() -> ExitCode {
+    recording::interrupt::handle();
     let words: Vec<_> = std::env::args_os().collect();
     let outcome = compat::run(&words).unwrap_or_else(|| CommandLine::parse_from(&words).verb.run());
     outcome.unwrap_or_else(failure::report)

@@ -72,8 +72,10 @@ impl Counted {
             let is_new = severity == Severity::Lost
                 || cause != Some(Cause::RoundedTimestamps)
                 || !causes.contains(&cause);
-            if is_new && !notes.iter().any(|note| note == message) {
-                notes.push(message.to_owned());
+            let lead = if severity == Severity::Lost { "Incomplete: " } else { "" };
+            let note = format!("{lead}{message}");
+            if is_new && !notes.contains(&note) {
+                notes.push(note);
             }
             causes.push(cause);
         }

@@ -33,14 +33,6 @@ pub fn is_capture(path: &Path) -> bool {
     Manifest::exists(path) || process_folder::is_process_folder(path)
 }
 
-/// Whether an entry of a capture's folder was put there by warpwave.
-pub fn is_part(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    [manifest::FILE_NAME, journal::control::REQUEST_FILE].contains(&&*name)
-        || name.starts_with(RECORDING_PREFIX)
-        || process_folder::is_process_folder(path)
-}
-
 /// Leaves the events on disk. A process that cannot be read becomes a loss, unless none can.
 pub fn open(path: &Path, progress: &dyn Progress) -> Result<Capture, Error> {
     let folders = process_folders(path)?;

@@ -15,8 +15,8 @@ pub type Outcome<T = ()> = Result<T, String>;
 const WRITE_MODE: u8 = 0;
 const POSIX_SUBSTRATE: u8 = 1;
 const NO_COMPRESSION: u8 = 1;
-const EVENT_CHUNK_BYTES: u64 = 1 << 20;
-const DEFINITION_CHUNK_BYTES: u64 = 4 << 20;
+/// The library gathers smaller chunks in a buffer, which it frees twice if the disk is full.
+const CHUNK_BYTES: u64 = 4 << 20;
 /// A definition has to fit in a chunk.
 const LONGEST_STRING_BYTES: usize = 1 << 20;
 const STRING_TYPE: u8 = 11;
@@ -78,8 +78,8 @@ impl Archive {
                 folder.as_ptr(),
                 name.as_ptr(),
                 WRITE_MODE,
-                EVENT_CHUNK_BYTES,
-                DEFINITION_CHUNK_BYTES,
+                CHUNK_BYTES,
+                CHUNK_BYTES,
                 POSIX_SUBSTRATE,
                 NO_COMPRESSION,
             );
@@ -105,6 +105,7 @@ impl Archive {
     fn begin(&mut self, time: TimeRange) -> Outcome {
         call!(self, set_flush_callbacks(self.handle, &FLUSH_CALLBACKS, null_mut()))?;
         call!(self, set_serial(self.handle))?;
+        call!(self, set_creator(self.handle, c"warpwave".as_ptr()))?;
         call!(self, open_event_files(self.handle))?;
         call!(self, open_definition_files(self.handle))?;
         // SAFETY: the archive is open.

@@ -1,5 +1,6 @@
 //! The system's OTF2 library, opened at run time. The declarations are those of its version 3.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int, c_void};
 
 use libloading::Library;
@@ -11,6 +12,28 @@ const SINCE_VERSION_3: &[u8] = b"OTF2_GlobalDefWriter_WriteInterComm";
 
 pub type Handle = *mut c_void;
 pub type Text = *const c_char;
+
+type ErrorCallback = extern "C" fn(Handle, Text, u64, Text, c_int, Text, Handle) -> c_int;
+
+thread_local! {
+    /// The library returns success from some calls whose writes failed, and names only the last
+    /// consequence for others.
+    static FIRST_ERROR: Cell<c_int> = const { Cell::new(0) };
+}
+
+/// Codes below 0 are warnings.
+extern "C" fn note_error(
+    _: Handle,
+    _: Text,
+    _: u64,
+    _: Text,
+    code: c_int,
+    _: Text,
+    _: Handle,
+) -> c_int {
+    FIRST_ERROR.set(if FIRST_ERROR.get() == 0 { code.max(0) } else { FIRST_ERROR.get() });
+    code
+}
 
 #[repr(C)]
 pub struct FlushCallbacks {
@@ -43,9 +66,11 @@ macro_rules! functions {
 
 functions! {
     describe_error = "Error_GetDescription": fn(c_int) -> Text;
+    on_error = "Error_RegisterCallback": fn(ErrorCallback, Handle) -> Handle;
     open = "Archive_Open": fn(Text, Text, u8, u64, u64, u8, u8) -> Handle;
     close = "Archive_Close": fn(Handle) -> c_int;
     set_flush_callbacks = "Archive_SetFlushCallbacks": fn(Handle, *const FlushCallbacks, Handle) -> c_int;
+    set_creator = "Archive_SetCreator": fn(Handle, Text) -> c_int;
     set_serial = "Archive_SetSerialCollectiveCallbacks": fn(Handle) -> c_int;
     open_event_files = "Archive_OpenEvtFiles": fn(Handle) -> c_int;
     close_event_files = "Archive_CloseEvtFiles": fn(Handle) -> c_int;
@@ -74,10 +99,16 @@ functions! {
 impl Functions {
     pub fn load() -> Option<Self> {
         // SAFETY: the library's initialisers only set up its own state.
-        NAMES.iter().find_map(|name| Self::bind(unsafe { Library::new(name) }.ok()?))
+        let functions =
+            NAMES.iter().find_map(|name| Self::bind(unsafe { Library::new(name) }.ok()?))?;
+        // SAFETY: the callback has the declared type, and reads none of its pointers.
+        unsafe { (functions.on_error)(note_error, std::ptr::null_mut()) };
+        FIRST_ERROR.set(0);
+        Some(functions)
     }
 
     pub fn check(&self, code: c_int) -> Result<(), String> {
+        let code = Some(FIRST_ERROR.take()).filter(|&first| first != 0).unwrap_or(code);
         if code == 0 {
             return Ok(());
         }

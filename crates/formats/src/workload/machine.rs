@@ -72,6 +72,7 @@ fn system_facts(path: &Path) -> Result<IndexMap<String, String>> {
             _ if NUMERIC_FACTS.contains(&name) => {
                 row.real(column)?.map(|number| number.to_string()).unwrap_or_default()
             }
+            word if name == "command" => journal::secrets::mask_text(word),
             word => word.to_owned(),
         };
         Ok((name.to_owned(), value))

@@ -24,7 +24,7 @@ use capture::{Capture, Cause, Process, ProcessInfo, Progress, Severity};
 pub use config::Config;
 use files::{Counters, Files};
 pub use machine::{NUMERIC_FACTS, ROOF_PROPERTY, roof_name};
-pub use write::write;
+pub use write::{write, write_roofs};
 
 use crate::{Error, FolderFormat, Options, Result};
 

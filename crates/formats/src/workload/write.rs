@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use super::operator_trace::{DISPATCHES, MARKERS, PREFIX};
 use super::{write_machine, write_operators};
 use crate::rocprofv3::prepare;
-use crate::{At, Existing, Export, OutputFolder, Result};
+use crate::{At, Export, OutputFolder, Result};
 
 #[rustfmt::skip]
 const COLUMNS: [&str; 17] = [
@@ -28,11 +28,9 @@ pub fn write(
     capture: &Capture,
     passes: &[Vec<String>],
     options: Map<String, Value>,
-    folder: &Path,
-    existing: Existing,
+    output: OutputFolder,
 ) -> Result<()> {
-    let output = OutputFolder::create(folder, existing)?;
-    let staged = output.staged_path();
+    let (folder, staged) = (output.path(), output.staged_path());
     write_machine::write(&capture.processes, folder, staged).at(folder)?;
     write_config(&capture.processes, options, staged).at(folder)?;
     write_passes(passes, &staged.join("perfmon")).at(folder)?;
@@ -57,8 +55,16 @@ pub fn write(
     let mut sampled: Vec<Process> = sampled.cloned().collect();
     if !sampled.is_empty() {
         sampled.iter_mut().for_each(prepare);
-        Export::new(existing, &NoProgress).json(&sampled, &staged.join("ps_file_results.json"))?;
+        Export::new(&NoProgress).json(&sampled, output.file("ps_file_results.json")?)?;
     }
+    output.finish().map(drop)
+}
+
+/// Only `roofline.csv`, for a workload that is there.
+pub fn write_roofs(capture: &Capture, output: OutputFolder) -> Result<()> {
+    let (folder, staged) = (output.path(), output.staged_path());
+    write_machine::write(&capture.processes, folder, staged).at(folder)?;
+    fs::remove_file(staged.join("sysinfo.csv")).at(folder)?;
     output.finish().map(drop)
 }
 

@@ -3,12 +3,12 @@
 //! The files of an earlier run move into a hidden folder beside them. Those that another process of
 //! this run has just written keep their names, and the newcomers get longer ones.
 
-use std::fs::{self, File};
+use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use anyhow::Context;
-use formats::{Existing, OutputFolder};
+use formats::{At, OutputFile, OutputFolder, Outputs, Set};
 
 use crate::output::say;
 
@@ -17,27 +17,25 @@ pub const STAGED_PREFIX: &str = "staged";
 
 /// Files whose names will all start alike.
 pub struct FileSet {
-    staging: OutputFolder,
-    folder: PathBuf,
+    pub folder: OutputFolder,
     prefix: String,
 }
 
 impl FileSet {
     /// The last part of `stem` starts each name. It may be empty.
-    pub fn create(stem: &str) -> anyhow::Result<Self> {
+    pub fn create(outputs: &Outputs, stem: &str, set: Set) -> anyhow::Result<Self> {
         let (folder, prefix) = stem.rsplit_once('/').unwrap_or((".", stem));
-        let folder = PathBuf::from(if folder.is_empty() { "/" } else { folder });
-        let staging = OutputFolder::create(&folder, Existing::Refuse)?;
-        Ok(Self { staging, folder, prefix: prefix.into() })
+        let folder = Path::new(if folder.is_empty() { "/" } else { folder });
+        Ok(Self { folder: outputs.set(folder, set)?, prefix: prefix.into() })
     }
 
-    pub fn staged_folder(&self) -> &Path {
-        self.staging.staged_path()
+    /// The staged name of the file whose name is to end in `ending`.
+    pub fn name(ending: &str) -> OsString {
+        format!("{STAGED_PREFIX}{ending}").into()
     }
 
-    /// Where to write the file whose name is to end in `ending`.
-    pub fn path(&self, ending: &str) -> PathBuf {
-        self.staged_folder().join(format!("{STAGED_PREFIX}{ending}"))
+    pub fn file(&self, ending: &str) -> formats::Result<OutputFile> {
+        self.folder.file(Self::name(ending))
     }
 
     /// For a tool that runs alone. Returns the final names.
@@ -47,42 +45,38 @@ impl FileSet {
 
     /// Files newer than `started` are those of peers; `identity` then goes after the prefix.
     pub fn publish_among_peers(
-        self,
+        mut self,
         started: SystemTime,
         identity: &str,
     ) -> anyhow::Result<Vec<PathBuf>> {
-        let shown = self.folder.display().to_string();
-        self.move_files(started, identity).with_context(|| format!("cannot write to {shown}"))
+        self.folder.take_turn()?;
+        self.name_files(started, identity).at(self.folder.path())?;
+        let published = self.folder.finish()?;
+        if let Some(aside) = published.earlier {
+            say(&format!("earlier files of the same names were moved to {}", aside.display()));
+        }
+        Ok(published.paths)
     }
 
-    fn move_files(&self, started: SystemTime, identity: &str) -> std::io::Result<Vec<PathBuf>> {
-        let mut endings = Vec::new();
-        for entry in self.staged_folder().read_dir()? {
+    fn name_files(&self, started: SystemTime, identity: &str) -> std::io::Result<()> {
+        let (staged, mut endings) = (self.folder.staged_path(), Vec::new());
+        for entry in staged.read_dir()? {
             let name = entry?.file_name().to_string_lossy().into_owned();
             endings.extend(name.strip_prefix(STAGED_PREFIX).map(String::from));
         }
-        endings.sort();
-        let folder = File::open(&self.folder)?;
-        // Not every network file system can lock a folder.
-        let _ = folder.lock();
-
-        let targets = |prefix: &str| -> Vec<PathBuf> {
-            let name = |ending: &String| match prefix {
-                "" => ending.trim_start_matches('_').to_owned(),
-                _ => format!("{prefix}{ending}"),
-            };
-            endings.iter().map(|ending| self.folder.join(name(ending))).collect()
+        let name = |prefix: &str, ending: &str| match prefix {
+            "" => ending.trim_start_matches('_').to_owned(),
+            _ => format!("{prefix}{ending}"),
         };
-        let is_fresh = |path: &PathBuf| {
-            path.symlink_metadata()
-                .and_then(|file| file.modified())
-                .is_ok_and(|time| time > started)
+        let is_fresh = |name: String| {
+            let file = self.folder.path().join(name).symlink_metadata();
+            file.and_then(|file| file.modified()).is_ok_and(|time| time > started)
         };
         let own = format!("{}_{identity}", self.prefix);
         let numbered = (2_u64..).map(|number| format!("{own}_{number}"));
         let mut prefixes = [self.prefix.clone(), own.clone()].into_iter().chain(numbered);
-        let prefix =
-            prefixes.find(|prefix| !targets(prefix).iter().any(is_fresh)).unwrap_or_default();
+        let is_free = |prefix: &String| !endings.iter().any(|end| is_fresh(name(prefix, end)));
+        let prefix = prefixes.find(is_free).unwrap_or_default();
         if prefix != self.prefix {
             say(&format!(
                 "another process has written {}_*, so this one's files are {prefix}_*. Put %pid% or \
@@ -90,27 +84,8 @@ impl FileSet {
                 self.prefix
             ));
         }
-        let targets = targets(&prefix);
-        self.set_aside(&targets)?;
-        for (ending, target) in endings.iter().zip(&targets) {
-            fs::rename(self.path(ending), target)?;
-        }
-        Ok(targets)
-    }
-
-    fn set_aside(&self, targets: &[PathBuf]) -> std::io::Result<()> {
-        let earlier: Vec<_> =
-            targets.iter().filter(|path| path.symlink_metadata().is_ok()).collect();
-        if earlier.is_empty() {
-            return Ok(());
-        }
-        let mut folders = (1_u64..).map(|number| self.folder.join(format!(".earlier-{number}")));
-        let aside = folders.find(|folder| !folder.exists()).unwrap_or_default();
-        fs::create_dir_all(&aside)?;
-        for path in earlier {
-            fs::rename(path, aside.join(path.file_name().unwrap_or_default()))?;
-        }
-        say(&format!("earlier files of the same names were moved to {}", aside.display()));
-        Ok(())
+        endings.iter().try_for_each(|ending| {
+            fs::rename(staged.join(Self::name(ending)), staged.join(name(&prefix, ending)))
+        })
     }
 }

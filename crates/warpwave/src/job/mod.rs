@@ -24,6 +24,7 @@ pub struct Task {
 impl Task {
     pub fn all(paths: &[PathBuf], window: Window) -> anyhow::Result<Vec<Self>> {
         window.check()?;
+        crate::input::tell_attempts(paths);
         let paths = paths.iter().map(std::path::absolute).collect::<Result<Vec<_>, _>>()?;
         Ok(formats::job_parts(&paths)?.into_iter().map(|part| Self { part, window }).collect())
     }

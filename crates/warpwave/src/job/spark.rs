@@ -12,7 +12,8 @@ use super::Task;
 const DRIVER: &str = include_str!("spark_driver.py");
 
 pub fn reduce(tasks: &[Task], master: &str) -> anyhow::Result<Merge> {
-    let folder = tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR")?;
+    let folder =
+        formats::Temporary::folder().context("cannot make a temporary folder; set TMPDIR")?;
     let [driver, listed, results] =
         ["spark_driver.py", "tasks", "reductions"].map(|name| folder.path().join(name));
     fs::write(&driver, DRIVER)?;

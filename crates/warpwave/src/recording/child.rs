@@ -41,7 +41,9 @@ impl fmt::Display for NotRunnable {
             127 => "Check its name; a program in this folder is written ./NAME",
             _ => "Make it executable, or put its interpreter in front of it",
         };
-        write!(formatter, "cannot run {}: {}. {fix}.", self.program.display(), self.cause)
+        // `record -- TOKEN=… app` takes the assignment for the program.
+        let program = journal::secrets::mask_text(&self.program.to_string_lossy());
+        write!(formatter, "cannot run {program}: {}. {fix}.", self.cause)
     }
 }
 

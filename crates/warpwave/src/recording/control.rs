@@ -13,6 +13,7 @@ use journal::control::Request;
 use journal::{Settings, Span, job, settings};
 
 use super::descendants::{family, is_running, variable};
+use super::interrupt::Held;
 use crate::output::say;
 use crate::progress::Bar;
 
@@ -65,14 +66,15 @@ impl PausedRecording {
         Ok(Self { folder })
     }
 
-    /// Takes one window, of so many milliseconds or else until Enter is pressed.
-    pub fn collect(&self, milliseconds: Option<u64>) -> anyhow::Result<Capture> {
+    /// Takes one window, of so many milliseconds or else until Enter is pressed. An interrupt ends it
+    /// early.
+    pub fn collect(&self, milliseconds: Option<u64>, interrupts: &Held) -> anyhow::Result<Capture> {
         self.start()?;
         match milliseconds {
-            Some(length) => std::thread::sleep(std::time::Duration::from_millis(length)),
+            Some(length) => interrupts.sleep(Duration::from_millis(length)),
             None => {
                 say("collecting. Press Enter to stop.");
-                let _ = std::io::stdin().lines().next();
+                interrupts.await_line();
             }
         }
         Ok(self.stop()?.1)

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
+use journal::secrets::mask_text;
+
 /// Starting a GPU's runtime takes longer than this, so no such child is missed.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 /// Looking may take one part in this many of one core's time.
@@ -34,8 +36,8 @@ impl Watch {
         }
         for pid in family(self.root) {
             if !self.settled.contains(&pid) && lacks_collector(pid) && uses_gpu(pid) {
-                let command =
-                    String::from_utf8_lossy(&proc_file(pid, "cmdline")).replace('\0', " ");
+                let command = proc_file(pid, "cmdline");
+                let command = mask_text(&String::from_utf8_lossy(&command)).replace('\0', " ");
                 self.untraced.push(Untraced { pid, command: command.trim().to_owned() });
                 self.settled.insert(pid);
             }

@@ -3,41 +3,71 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use capture::storage::Manifest;
-use formats::Existing;
+use formats::output::Occupancy;
+use formats::{At, Outputs};
 use journal::job::{self, Place};
+
+use super::attempts;
 
 /// Holds an empty file for each rank that has joined.
 const RANKS_FOLDER: &str = "ranks";
 
+/// A folder to record into. While it lives, no other command writes there.
+pub struct Claim {
+    folder: PathBuf,
+    _occupancies: Vec<Occupancy>,
+}
+
+impl Deref for Claim {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.folder
+    }
+}
+
 /// With no `asked` folder, takes the first free one of `warpwave-1`, `warpwave-2` and so on.
-pub fn claim(asked: Option<&Path>, existing: Existing) -> anyhow::Result<PathBuf> {
+/// `force` is `None` for a command without that flag.
+pub fn claim(asked: Option<&Path>, force: Option<bool>) -> anyhow::Result<Claim> {
     let place = job::place().filter(|place| place.world_size != Some(1));
+    let outputs = Outputs::apart_from(&[]).forced_by("--force", true);
+    let numbered = || (1_u64..).map(|number| PathBuf::from(format!("warpwave-{number}")));
     let Some(folder) = asked else {
-        for number in 1_u64.. {
-            let folder = PathBuf::from(format!("warpwave-{number}"));
-            if !folder.is_file() && try_claim(&folder, place)? {
-                return Ok(folder);
+        outputs.check_unoccupied(Path::new("."))?;
+        let taken = numbered().take_while(|folder| job::attempt().is_some() && folder.exists());
+        let restarted = taken.filter(|folder| is_of_earlier_attempt(folder, place)).last();
+        for folder in restarted.into_iter().chain(numbered()).filter(|folder| !folder.is_file()) {
+            if let Some(claim) = try_claim(&folder, place)? {
+                return Ok(claim);
             }
         }
         unreachable!("the numbers outlast the file system");
     };
-    if existing == Existing::Replace && place.is_none() && Manifest::exists(folder) {
-        empty(folder).with_context(|| format!("cannot replace {}", folder.display()))?;
+    outputs.check_unoccupied(&folder.join(".."))?;
+    let replaces = force == Some(true) && place.is_none() && job::attempt().is_none();
+    // Of two commands that replace it at once, the second must find the first at work.
+    let turn = File::open(folder).ok().filter(|_| replaces && folder.is_dir());
+    if let Some(turn) = &turn {
+        // Not every network file system can lock a folder.
+        let _ = turn.lock();
+        outputs.remove_capture(folder)?;
     }
-    if try_claim(folder, place)? {
-        return Ok(folder.to_owned());
+    if let Some(claim) = try_claim(folder, place)? {
+        return Ok(claim);
     }
     let shown = folder.display();
     match (Manifest::exists(folder), place) {
         (false, _) => bail!("{shown} holds other files. Choose a new or empty folder with -o."),
-        (true, None) => bail!(
-            "{shown} already holds a capture. Choose another folder with -o, or pass --force to \
-             replace it."
-        ),
+        (true, None) => {
+            outputs.check_unoccupied(folder)?;
+            let or_force = force.map_or("", |_| ", or pass --force to replace it");
+            bail!("{shown} already holds a capture. Choose another folder with -o{or_force}.")
+        }
         // No rank can tell whether another has already replaced it.
         (true, Some(_)) => bail!(
             "{shown} already holds the capture of another job. Choose another folder with -o, or \
@@ -46,7 +76,38 @@ pub fn claim(asked: Option<&Path>, existing: Existing) -> anyhow::Result<PathBuf
     }
 }
 
-fn try_claim(folder: &Path, place: Option<Place>) -> anyhow::Result<bool> {
+/// A restart goes into a folder within that of its job, which it makes if it is the first here.
+fn try_claim(folder: &Path, place: Option<Place>) -> anyhow::Result<Option<Claim>> {
+    let Some(attempt) = job::attempt() else { return try_join(folder, place) };
+    if !enter(folder, place)? && !is_of_earlier_attempt(folder, place) {
+        return Ok(None);
+    }
+    let mut claim = try_join(&attempts::folder(folder, attempt), place)?;
+    if let Some(claim) = &mut claim {
+        claim._occupancies.push(Occupancy::take(folder)?);
+    }
+    Ok(claim)
+}
+
+fn is_of_earlier_attempt(folder: &Path, place: Option<Place>) -> bool {
+    Manifest::load(folder).is_ok_and(|manifest| match (manifest.job, job::lasting_identity()) {
+        (Some(name), Some(own)) => {
+            name.strip_prefix(&own).is_some_and(|rest| rest.starts_with(['.', ' ']))
+        }
+        (Some(_), None) => true,
+        (None, _) => place.is_none(),
+    })
+}
+
+fn try_join(folder: &Path, place: Option<Place>) -> anyhow::Result<Option<Claim>> {
+    if !enter(folder, place)? || !place.map_or(Ok(true), |it| join(folder, it.rank)).at(folder)? {
+        return Ok(None);
+    }
+    Ok(Some(Claim { folder: folder.into(), _occupancies: vec![Occupancy::take(folder)?] }))
+}
+
+/// True if the folder was free, or is that of this job.
+fn enter(folder: &Path, place: Option<Place>) -> anyhow::Result<bool> {
     let cannot_write =
         || format!("cannot write to {}; choose another folder with -o", folder.display());
     fs::create_dir_all(folder).with_context(cannot_write)?;
@@ -55,12 +116,8 @@ fn try_claim(folder: &Path, place: Option<Place>) -> anyhow::Result<bool> {
     let is_empty =
         folder.read_dir().with_context(cannot_write)?.flatten().all(|entry| is_draft(&entry));
     let job = place.map(job_name);
-    let is_ours = (is_empty && Manifest::new(job.clone()).create(folder)?)
-        || (job.is_some() && Manifest::load(folder).is_ok_and(|manifest| manifest.job == job));
-    match place {
-        Some(place) if is_ours => join(folder, place.rank).with_context(cannot_write),
-        _ => Ok(is_ours),
-    }
+    Ok((is_empty && Manifest::new(job.clone()).create(folder)?)
+        || (job.is_some() && Manifest::load(folder).is_ok_and(|manifest| manifest.job == job)))
 }
 
 fn job_name(place: Place) -> String {
@@ -76,18 +133,4 @@ fn join(folder: &Path, rank: u32) -> io::Result<bool> {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
         result => result.map(|_| true),
     }
-}
-
-/// Removes the capture, and only that: a folder that also holds other files is refused whole.
-pub fn empty(folder: &Path) -> anyhow::Result<()> {
-    let paths =
-        folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    let is_ours = |path: &Path| path.ends_with(RANKS_FOLDER) || capture::storage::is_part(path);
-    if let Some(other) = paths.iter().find(|path| !is_ours(path)) {
-        bail!("{} is not part of the capture. Move it, or choose another folder", other.display());
-    }
-    let remove = |path: &PathBuf| {
-        if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
-    };
-    Ok(paths.iter().try_for_each(remove)?)
 }

@@ -1,11 +1,14 @@
 //! Runs a program under the collector. `record` and the compatible front ends all come here.
 
+pub mod attempts;
 mod child;
 pub mod control;
 mod descendants;
+pub mod draft;
 mod environment;
 pub mod folder;
 mod host;
+pub mod interrupt;
 pub mod library;
 mod outcome;
 mod signals;

@@ -29,7 +29,8 @@ fn bit(signal: c_int) -> u64 {
 
 /// Catches the signals until it is dropped.
 pub(super) struct Relay {
-    caught: Vec<c_int>,
+    /// Each with its earlier handler.
+    caught: Vec<(c_int, libc::sighandler_t)>,
     witness: Witness,
 }
 
@@ -39,12 +40,8 @@ impl Relay {
             RECEIVED.fetch_or(bit(signal), Ordering::Relaxed);
         }
         let witness = Witness::new()?;
-        // An ignored signal, as under nohup, must stay ignored for the program to inherit that.
-        let caught: Vec<_> = RELAYED.into_iter().filter(|&signal| !is_ignored(signal)).collect();
-        for &signal in &caught {
-            // SAFETY: the handler only changes an atomic.
-            unsafe { libc::signal(signal, note as extern "C" fn(c_int) as libc::sighandler_t) };
-        }
+        let caught =
+            RELAYED.into_iter().filter_map(|signal| Some((signal, catch(signal, note)?))).collect();
         Ok(Self { caught, witness })
     }
 
@@ -55,8 +52,8 @@ impl Relay {
         }
         thread::sleep(GRACE);
         let (received, to_everyone) = (RECEIVED.swap(0, Ordering::Relaxed), self.witness.pending());
-        for &signal in
-            self.caught.iter().filter(|&&signal| received & !to_everyone & bit(signal) != 0)
+        for &(signal, _) in
+            self.caught.iter().filter(|&&(signal, _)| received & !to_everyone & bit(signal) != 0)
         {
             // SAFETY: it takes no pointer.
             unsafe { libc::kill(program as libc::pid_t, signal) };
@@ -71,11 +68,18 @@ impl Relay {
 
 impl Drop for Relay {
     fn drop(&mut self) {
-        for &signal in &self.caught {
-            // SAFETY: this installs no handler.
-            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        for &(signal, earlier) in &self.caught {
+            // SAFETY: that handler was installed before.
+            unsafe { libc::signal(signal, earlier) };
         }
     }
+}
+
+/// Returns the earlier handler. `handler` may only do what is safe in a signal handler. An ignored
+/// signal, as under nohup, stays ignored, also for the program to inherit that.
+pub(super) fn catch(signal: c_int, handler: extern "C" fn(c_int)) -> Option<libc::sighandler_t> {
+    // SAFETY: our handlers only change atomics and write to a pipe.
+    (!is_ignored(signal)).then(|| unsafe { libc::signal(signal, handler as libc::sighandler_t) })
 }
 
 fn is_ignored(signal: c_int) -> bool {

@@ -1,16 +1,16 @@
 //! `warpwave start` and `warpwave stop`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use formats::{OutputFolder, Outputs, Set};
 
 use super::record::summarise;
 use crate::output::say;
 use crate::progress::Bar;
 use crate::recording::control::PausedRecording;
+use crate::recording::interrupt::Held;
 
 #[derive(clap::Args)]
 pub struct Start {
@@ -38,42 +38,55 @@ impl Start {
             return Err(crate::failure::UsageError(cause).into());
         }
         let recording = self.stop.find()?;
-        recording.start()?;
         let Some(duration) = self.duration else {
+            recording.start()?;
             say(&format!("collecting. To stop, run: warpwave stop {}", self.stop.target.display()));
             return Ok(ExitCode::SUCCESS);
         };
-        std::thread::sleep(duration);
-        self.stop.run()
+        // An interrupt ends the window early, and takes effect once that is kept.
+        let (interrupts, output) = (Held::new(), self.stop.output()?);
+        recording.start()?;
+        interrupts.sleep(duration);
+        keep_window(&recording, output)
     }
 }
 
 impl Stop {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let recording = self.find()?;
-        let (window, capture) = recording.stop()?;
-        let folder = self.output.unwrap_or_else(|| window_folder(&recording.folder, window));
-        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        capture::storage::write(&capture, &folder, &Bar::default())?;
-        summarise(&capture, &folder);
-        Ok(ExitCode::SUCCESS)
+        let (recording, output) = (self.find()?, self.output()?);
+        let _interrupts = Held::new();
+        keep_window(&recording, output)
     }
 
-    /// Also checks the output, so that a window is not spent on a name that is taken.
+    /// Comes first, so that a window is not spent on a name that is taken.
+    fn output(&self) -> formats::Result<Option<OutputFolder>> {
+        self.output.as_deref().map(new_capture).transpose()
+    }
+
     fn find(&self) -> anyhow::Result<PausedRecording> {
-        if let Some(output) = &self.output {
-            let is_empty = output.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-            ensure!(
-                is_empty || !output.exists(),
-                "{} already exists. Choose another folder with -o.",
-                output.display()
-            );
-        }
         match self.target.to_str().and_then(|pid| pid.parse().ok()) {
             Some(pid) if !self.target.is_dir() => PausedRecording::of_process(pid),
             _ => PausedRecording::in_folder(&self.target),
         }
     }
+}
+
+fn keep_window(
+    recording: &PausedRecording,
+    output: Option<OutputFolder>,
+) -> anyhow::Result<ExitCode> {
+    let (window, capture) = recording.stop()?;
+    let output =
+        output.map_or_else(|| new_capture(&window_folder(&recording.folder, window)), Ok)?;
+    capture::storage::write(&capture, output.staged_path(), &Bar::default())?;
+    let folder = output.path().to_owned();
+    output.finish()?;
+    summarise(&capture, &folder);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn new_capture(folder: &Path) -> formats::Result<OutputFolder> {
+    Outputs::apart_from(&[]).set(folder, Set::Capture)
 }
 
 /// The first free name from the window's own number on.

@@ -7,7 +7,6 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use capture::Exit;
 use clap::Parser;
-use formats::Existing;
 
 use super::record::point_to;
 use crate::output::say;
@@ -29,7 +28,7 @@ impl Demo {
         if self.workload {
             return demo::run_workload().map(|()| ExitCode::SUCCESS);
         }
-        let folder = recording::folder::claim(self.output.as_deref(), Existing::Refuse)?;
+        let folder = recording::folder::claim(self.output.as_deref(), None)?;
         if let Some(obstacle) = diagnosis::obstacle() {
             say(&format!(
                 "this machine cannot record, so this is a bundled capture, recorded earlier on an \
@@ -39,7 +38,7 @@ impl Demo {
         } else {
             record(&folder)?;
         }
-        let words = [OsStr::new("warpwave"), "report".as_ref(), "--".as_ref(), folder.as_ref()];
+        let words = [OsStr::new("warpwave"), "report".as_ref(), "--".as_ref(), folder.as_os_str()];
         CommandLine::parse_from(words).verb.run()?;
         point_to(&folder);
         Ok(ExitCode::SUCCESS)

@@ -41,7 +41,7 @@ pub struct Diff {
 
 impl Diff {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let page = self.html.create()?;
+        let page = self.html.create(&[self.a.clone(), self.b.clone()])?;
         let (a, mut b) = (self.open(&self.a)?, self.open(&self.b)?);
         page.iter().for_each(|page| page.prepare(&mut b));
         let filter = KernelFilter::in_any(&[&a, &b], &self.kernels)?;

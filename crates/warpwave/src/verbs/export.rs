@@ -1,19 +1,18 @@
 //! `warpwave export`: any input, in another format.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use analysis::hotspots::decode_instructions;
-use anyhow::{Context, bail, ensure};
-use capture::{Capture, Process, Severity};
+use capture::{Capture, Process};
 use formats::rocprofv3::{KernelNaming, Style, prepare};
-use formats::{Existing, OutputFolder};
+use formats::{OutputFile, OutputFolder, Outputs, Set};
 
 use crate::agent_numbers::AgentNumbers;
 use crate::failure::UsageError;
-use crate::input::Inputs;
+use crate::input::{Inputs, tell_caveats};
 use crate::output::{print_notes, say};
 use crate::progress::Bar;
 
@@ -47,7 +46,7 @@ pub struct Export {
     /// The file or folder to write
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
-    /// Replace what is there
+    /// Replace an earlier export of that name
     #[arg(long)]
     force: bool,
     /// Add rocprofv3's statistics to CSV and JSON
@@ -70,23 +69,30 @@ pub struct Export {
     group_by_queue: bool,
 }
 
+enum Destination {
+    Csv(OutputFolder),
+    Json(OutputFile),
+    Pftrace(OutputFile),
+    Otf2(OutputFolder, OsString),
+    Rocpd(OutputFile),
+    Capture(OutputFolder),
+}
+
 impl Export {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         self.check_usage()?;
-        self.check_output()?;
+        let destination = self.destination()?;
         let mut capture = self.inputs.open()?;
-        tell_losses(&capture.processes);
+        tell_caveats(&capture);
         if capture.time_range().is_none() {
             say("nothing with a time is left to export. Check --start and --end.");
         }
         print_notes(&decode_instructions(&mut capture.processes));
-        if self.to == Target::Capture {
-            self.write_capture(&capture)?;
-        } else {
+        if self.to != Target::Capture {
             tell_what_to_expect(&capture.processes, self.to);
             capture.processes.iter_mut().for_each(prepare);
-            self.write(&mut capture.processes)?;
         }
+        self.write(&mut capture, destination)?;
         say(&format!("wrote {}", self.path().display()));
         Ok(ExitCode::SUCCESS)
     }
@@ -114,35 +120,26 @@ impl Export {
         Ok(())
     }
 
-    /// Refuses before the input is read, which can take long.
-    fn check_output(&self) -> anyhow::Result<()> {
-        let (path, shown) = (self.path(), self.output.display());
-        let is_empty = path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-        ensure!(
-            self.force || self.to == Target::Csv || is_empty || !path.exists(),
-            "{shown} already exists. Choose another name, or pass --force to replace it."
-        );
-        let output =
-            resolved(&if self.to == Target::Otf2 { path.with_extension("") } else { path });
-        let replaces = self.force && output.exists();
-        for given in &self.inputs.paths {
-            let input = resolved(given);
-            let is_timeline = matches!(self.to, Target::Pftrace | Target::Otf2);
-            let changes_input = match output.starts_with(&input) {
-                true => output == input || capture::is_capture(&input) || replaces && !is_timeline,
-                false => replaces && input.starts_with(&output),
-            };
-            ensure!(
-                !changes_input,
-                "writing {shown} would change the input {}. Choose a path outside it.",
-                given.display()
-            );
-        }
-        Ok(())
+    /// Comes before the reading, so that a bad path is refused at once.
+    fn destination(&self) -> formats::Result<Destination> {
+        let outputs = Outputs::apart_from(&self.inputs.paths).forced_by("--force", self.force);
+        let path = self.path();
+        Ok(match self.to {
+            Target::Csv => Destination::Csv(outputs.set(&path, Set::Csv)?),
+            Target::Json => Destination::Json(outputs.records(&path)?),
+            Target::Pftrace => Destination::Pftrace(outputs.records(&path)?),
+            Target::Rocpd => Destination::Rocpd(outputs.records(&path)?),
+            Target::Capture => Destination::Capture(outputs.set(&path, Set::Capture)?),
+            Target::Otf2 => {
+                let anchor = path.file_name().unwrap_or_default().to_owned();
+                let folder = path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+                Destination::Otf2(outputs.set(folder, Set::Otf2(anchor.clone()))?, anchor)
+            }
+        })
     }
 
-    fn write(&self, processes: &mut [Process]) -> formats::Result<()> {
-        let (bar, path) = (Bar::default(), self.path());
+    fn write(&self, capture: &mut Capture, destination: Destination) -> formats::Result<()> {
+        let bar = Bar::default();
         let export = formats::Export {
             style: Style {
                 agent_index: self.agent_index.into(),
@@ -152,43 +149,25 @@ impl Export {
             },
             group_by_queue: self.group_by_queue,
             statistics: self.stats,
-            ..formats::Export::new(Existing::replace_if(self.force), &bar)
+            ..formats::Export::new(&bar)
         };
-        match self.to {
-            Target::Csv => export.csv(&with_prefixes(processes), &path).map(drop),
-            Target::Json => export.json(processes, &path),
-            Target::Pftrace => export.perfetto(processes, &path),
-            Target::Otf2 => export.otf2(processes, &path),
-            Target::Rocpd => export.rocpd(processes, &path),
-            Target::Capture => unreachable!("a capture is written as it was read"),
-        }
-    }
-
-    fn write_capture(&self, capture: &Capture) -> anyhow::Result<()> {
-        let folder = resolved(&self.output);
-        let (Some(parent), Some(name)) = (folder.parent(), folder.file_name()) else {
-            bail!("{} cannot hold a capture. Give the name of a new folder.", folder.display());
+        let processes = &mut capture.processes;
+        let folder = match destination {
+            Destination::Json(file) => return export.json(processes, file),
+            Destination::Pftrace(file) => return export.perfetto(processes, file),
+            Destination::Rocpd(file) => return export.rocpd(processes, file),
+            Destination::Csv(folder) => {
+                export.csv(&with_prefixes(processes), &folder).map(|()| folder)?
+            }
+            Destination::Otf2(folder, anchor) => {
+                export.otf2(processes, &folder, &anchor).map(|()| folder)?
+            }
+            Destination::Capture(folder) => {
+                capture::storage::write(capture, folder.staged_path(), &bar).map(|()| folder)?
+            }
         };
-        let output = OutputFolder::create(parent, Existing::Replace)?;
-        let staged = output.staged_path().join(name);
-        fs::create_dir(&staged).with_context(|| format!("cannot write to {}", parent.display()))?;
-        capture::storage::write(capture, &staged, &Bar::default())?;
-        if folder.exists() {
-            crate::recording::folder::empty(&folder)
-                .with_context(|| format!("cannot replace {}", self.output.display()))?;
-        }
-        Ok(output.finish().map(drop)?)
+        folder.finish().map(drop)
     }
-}
-
-/// Absolute, and without links as far as it exists.
-fn resolved(path: &Path) -> PathBuf {
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    let real = |start: &Path| {
-        let rest = absolute.strip_prefix(start).ok()?;
-        Some(start.canonicalize().ok()?.iter().chain(rest).collect())
-    };
-    absolute.ancestors().find_map(real).unwrap_or_else(|| absolute.clone())
 }
 
 /// The process id, as rocprofv3 has it, and a number after it where ids repeat.
@@ -201,20 +180,6 @@ fn with_prefixes(processes: &[Process]) -> Vec<(String, &Process)> {
         names.find(|name| taken.insert(name.clone())).unwrap_or_default()
     };
     processes.iter().map(prefix).zip(processes).collect()
-}
-
-/// Not every format has a place for them.
-pub fn tell_losses(processes: &[Process]) {
-    let mut told = BTreeSet::new();
-    for process in processes {
-        for loss in &process.tables.losses {
-            let message = &process.strings[loss.message];
-            let lead = if loss.severity == Severity::Lost { "incomplete: " } else { "" };
-            if told.insert(message) {
-                say(&format!("{lead}{}", report::printable(message)));
-            }
-        }
-    }
 }
 
 fn tell_what_to_expect(processes: &[Process], target: Target) {

@@ -50,7 +50,6 @@ impl Hotspots {
             bail!(UsageError(message.into()));
         }
         let mut capture = self.input.open()?;
-        print_notes(&analysis::summary::caveats(&capture));
         let mut notes = hotspots::decode_instructions(&mut capture.processes);
         let kernels = self.select(hotspots::hot_kernels(&capture))?;
         notes.extend(hotspots::gaps(&kernels));

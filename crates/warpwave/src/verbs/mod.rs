@@ -4,7 +4,7 @@ mod control;
 mod demo;
 mod diff;
 mod doctor;
-pub mod export;
+mod export;
 mod hotspots;
 mod list;
 mod metrics;

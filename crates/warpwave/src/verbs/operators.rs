@@ -63,7 +63,6 @@ impl Operators {
         });
         let filter = filter(&self.globs, backend)?;
         let capture = self.input.open()?;
-        print_notes(&analysis::summary::caveats(&capture));
         check_present(&capture, &self.input.path)?;
         let tree = Tree::new(&capture, &filter);
         if tree.roots.is_empty() && tree.is_filtered {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use analysis::ranks::{Job, Rank, listed};
 use analysis::{Cell, Table};
 use anyhow::ensure;
-use formats::{Existing, OutputFile};
+use formats::{OutputFile, Outputs};
 
 use crate::input::Inputs;
 use crate::job::{self, Task};
@@ -41,7 +41,7 @@ pub struct Ranks {
     /// The ranks in it, as in 0-3,8 [default: the stragglers and the lowest, 8 in all]
     #[arg(long, requires = "timeline", value_parser = rank_list)]
     ranks: Option<RankList>,
-    /// Replace that file
+    /// Replace an earlier timeline of that name
     #[arg(long, requires = "timeline")]
     force: bool,
     /// Read the ranks on this Spark cluster, as in spark://HOST:7077; needs pyspark
@@ -79,9 +79,8 @@ impl Ranks {
     /// Before the inputs are read, which can take long.
     fn create_timeline(&self) -> anyhow::Result<Option<OutputFile>> {
         let Some(path) = &self.timeline else { return Ok(None) };
-        let is_known = |path| formats::Source::open(path).is_ok_and(|it| formats::is_readable(&it));
-        ensure!(!is_known(path), "{} holds a trace. Choose another name.", path.display());
-        Ok(Some(OutputFile::create(path, Existing::replace_if(self.force))?))
+        let outputs = Outputs::apart_from(&self.inputs.paths).forced_by("--force", self.force);
+        Ok(Some(outputs.view(path)?))
     }
 
     fn chosen<'a>(&self, job: &'a Job) -> anyhow::Result<Vec<&'a Rank>> {

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use formats::Existing;
 use journal::settings::{Domains, Period, Windows};
 use journal::{PcSampling, SamplingInterval, Settings};
 
@@ -110,16 +109,19 @@ impl Record {
         };
         let counters = self.counters.plan(&mut recording)?;
 
-        let folder =
-            recording::folder::claim(self.output.as_deref(), Existing::replace_if(self.force))?;
+        let folder = recording::folder::claim(self.output.as_deref(), Some(self.force))?;
         if self.when.paused && !self.quiet {
             say(&format!("paused. To collect, run: warpwave start {}", folder.display()));
         }
-        let recorded = match counters {
+        let mut recorded = match counters {
             Some(plan) => plan.run(recording, &folder)?,
             None => recording.run(&folder)?,
         };
+        if let Err(error) = recording::attempts::separate(&mut recorded.capture, &folder) {
+            say(&format!("the job was restarted, and its attempts could not be parted: {error:#}"));
+        }
         announce(&recorded, &folder, self.quiet);
+        drop(folder);
         Ok(recording::exit_like(recorded.exit))
     }
 }
@@ -137,6 +139,7 @@ pub fn announce(recorded: &Recorded, folder: &Path, quiet: bool) {
 
 pub fn summarise(capture: &capture::Capture, folder: &Path) {
     super::report::print_summary(capture);
+    crate::input::tell_attempts(&[folder.into()]);
     match capture.processes.iter().any(|process| process.info.world_size > Some(1)) {
         true => say(&format!("for the whole job: warpwave ranks {}", folder.display())),
         false => point_to(folder),

@@ -31,7 +31,7 @@ pub struct Report {
 
 impl Report {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let page = self.html.create()?;
+        let page = self.html.create(&self.inputs.paths)?;
         let mut capture = self.inputs.open()?;
         page.iter().for_each(|page| page.prepare(&mut capture));
         let filter = KernelFilter::new(&capture, &self.kernels)?;

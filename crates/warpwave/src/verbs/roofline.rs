@@ -9,7 +9,7 @@ use analysis::roofline::{PANEL, Roofline, product_table};
 use analysis::{Column, Kind, kernel_label, row};
 use anyhow::{Context, bail, ensure};
 use capture::Cause;
-use formats::{At, Existing, OutputFile};
+use formats::{At, Outputs};
 use metrics::{Catalog, Evaluation, MetricId, Normalization};
 
 use crate::counter_input::CounterInput;
@@ -28,7 +28,7 @@ pub struct RooflineVerb {
     /// Also draw it
     #[arg(long, value_name = "FILE")]
     svg: Option<PathBuf>,
-    /// Replace the SVG file if it exists
+    /// Replace an earlier drawing of that name
     #[arg(long, requires = "svg")]
     force: bool,
     #[command(flatten)]
@@ -92,7 +92,8 @@ impl RooflineVerb {
         let svg = report::roofline_svg(roofline, |_| None).context(
             "there is nothing to draw: no roofs, and no kernel with floating-point work",
         )?;
-        let mut file = OutputFile::create(path, Existing::replace_if(self.force))?;
+        let outputs = Outputs::apart_from(std::slice::from_ref(&self.input.input.path));
+        let mut file = outputs.forced_by("--force", self.force).view(path)?;
         file.write_all(svg.as_bytes()).at(path)?;
         Ok(file.finish()?)
     }

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use clap::CommandFactory;
+use formats::{At, Outputs, Set};
 
 use crate::CommandLine;
 use crate::compat::FRONT_ENDS;
@@ -44,15 +45,19 @@ impl Setup {
                 );
                 print_text(&String::from_utf8(script)?)?;
             }
-            Self::Man { folder } => fs::create_dir_all(&folder)
-                .and_then(|()| clap_mangen::generate_to(CommandLine::command(), &folder))
-                .with_context(|| format!("cannot write to {}", folder.display()))?,
+            Self::Man { folder } => {
+                let pages = Outputs::apart_from(&[]).set(&folder, Set::ManualPages)?;
+                clap_mangen::generate_to(CommandLine::command(), pages.staged_path())
+                    .at(&folder)?;
+                pages.finish()?;
+            }
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
 fn link_names(folder: &Path) -> anyhow::Result<()> {
+    Outputs::apart_from(&[]).check_unoccupied(folder)?;
     let binary = env::current_exe()?;
     let links: Vec<_> = FRONT_ENDS.iter().map(|front_end| folder.join(front_end.name)).collect();
     let is_other = |link: &&PathBuf| {

@@ -72,8 +72,11 @@ fn an_existing_page_is_replaced_only_on_request() {
     let report = |flags: &[&str]| {
         warpwave().arg("report").arg(capture.path()).arg("--html").arg(&file).args(flags).run()
     };
-    report(&[]).exits_with(1).says("--force");
+    report(&["--force"]).exits_with(1).says("not as warpwave wrote it");
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "mine");
+    std::fs::remove_file(&file).unwrap();
+    report(&[]).succeeds();
+    report(&[]).exits_with(1).says("--force");
     report(&["--force"]).succeeds();
     assert!(std::fs::read_to_string(&file).unwrap().starts_with("<!doctype html>"));
 }

@@ -49,8 +49,33 @@ fn lines_add_up_and_issuing_is_no_stall() {
 }
 
 #[test]
+fn a_local_file_that_is_no_kernels_source_is_not_shown() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name: &str, first_line: &str| {
+        std::fs::write(folder.path().join(name), format!("{first_line}\nhunter2\n")).unwrap();
+        folder.path().join(name)
+    };
+    let link = folder.path().join("link.cu");
+    std::os::unix::fs::symlink(file("id_rsa", ""), &link).unwrap();
+    for (path, is_shown) in [
+        (file("keys.toml", "{"), false),
+        (file("settings.py", "import os"), false),
+        (file("secrets.h", "#pragma once"), false),
+        (link, false),
+        (file("fused.py", "import triton"), true),
+        (file("walk.hpp", "void walk() {"), true),
+    ] {
+        let saved = sampled(path.to_str().unwrap());
+        for view in ["lines", "source"] {
+            let shown = saved.verb("hotspots", &["--view", view]).run().succeeds().stdout;
+            assert_eq!(shown.contains("hunter2"), is_shown, "{path:?}: {shown}");
+        }
+    }
+}
+
+#[test]
 fn the_source_view_puts_instructions_under_their_lines() {
-    let source = tempfile::NamedTempFile::new().unwrap();
+    let source = tempfile::NamedTempFile::with_suffix(".cu").unwrap();
     std::fs::write(&source, "start\nload\nbetween\nwait\nend\n\n\nfar away\n").unwrap();
     let saved = sampled(source.path().to_str().unwrap());
     let outcome = saved.verb("hotspots", &["--view", "source"]).run().succeeds();

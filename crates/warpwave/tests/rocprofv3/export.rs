@@ -53,7 +53,7 @@ fn an_incomplete_recording_stays_incomplete() {
             .warpwave(&format!("export run --to {format} -o {format}"))
             .run()
             .succeeds()
-            .says("incomplete: ");
+            .says("Incomplete");
         assert_eq!(report_json(scene.path(format))["complete"], false, "{format}");
     }
 }
@@ -108,7 +108,7 @@ fn only_force_replaces_an_output_and_nothing_replaces_the_input() {
 #[test]
 fn a_full_disk_leaves_no_file_behind() {
     let scene = recorded("launch 2000; sync");
-    for format in READABLE.into_iter().chain(["pftrace"]) {
+    for format in READABLE.into_iter().chain(["pftrace", "otf2"]) {
         let mut limited = std::process::Command::new("sh");
         limited.args([
             "-c",

@@ -108,7 +108,7 @@ fn summary_adds_up_by_name_domain_and_rank() {
         .succeeds();
     let tables = ["domain", "hip", "kernels"]
         .map(|name| ["", "_by_rank"].map(|by| format!("out_{name}_summary{by}.csv")));
-    assert_eq!(scene.files("sums"), tables.concat());
+    assert_eq!(scene.files("sums")[1..], tables.concat(), "after the hidden list of them");
     let plain = &scene.csv("sums/out_kernels_summary.csv")[0];
     let cells =
         ["Name", "Calls", "Duration (Nsec)", "Average (Nsec)", "Min (Nsec)"].map(|key| &plain[key]);

@@ -3,6 +3,7 @@
 // Each suite is a program of its own and uses only some of this.
 #![allow(dead_code)]
 
+pub mod background;
 pub mod cuda;
 pub mod native;
 

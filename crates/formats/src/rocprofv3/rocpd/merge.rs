@@ -6,7 +6,7 @@ use capture::NoProgress;
 use rusqlite::types::ToSqlOutput;
 use rusqlite::{Connection, params_from_iter};
 
-use super::{Rocpd, suffixes, write};
+use super::{Rocpd, secrets, suffixes, write};
 use crate::{At, Database, Error, FileFormat, Result, Source};
 
 /// Copies every set of tables into `path`, a new or empty file, and makes views over them all.
@@ -33,6 +33,7 @@ pub(super) fn into_new(inputs: &[impl AsRef<Path>], path: &Path) -> Result<Conne
             all.push(suffix);
         }
     }
+    secrets::mask(&merged).at(path)?;
     write::finish(&merged, &all).at(path)?;
     Ok(merged)
 }

@@ -6,14 +6,18 @@
 mod merge;
 mod read;
 mod schema;
+mod secrets;
 mod views;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-use capture::Capture;
+use capture::{Capture, NoProgress, Process};
 use rusqlite::Connection;
+use serde::Deserialize;
+use serde_json::Value;
 
+use super::provenance::Provenance;
 use crate::{At, Database, Error, FileFormat, Options, Result, Source};
 
 pub use merge::merge;
@@ -58,6 +62,26 @@ impl FileFormat for Rocpd {
 
 pub fn is_rocpd(path: &Path) -> bool {
     Source::open(path).is_ok_and(|source| Rocpd.recognises(&source))
+}
+
+/// The processes of a database with their losses, but without reading their records.
+pub fn outline(path: &Path) -> Result<Capture> {
+    let source = Source::open(path)?;
+    let (database, mut capture) = (Database::open(&source, &NoProgress)?, Capture::default());
+    for suffix in suffixes(&database).at(path)? {
+        database.scan(&format!("rocpd_info_process{suffix}"), ["extdata"], |[extdata]| {
+            let extdata: Value = serde_json::from_str(&extdata.text()).ok()?;
+            let mut process = Process::default();
+            Provenance::deserialize(extdata.get("warpwave")?).ok()?.restore(&mut process);
+            process.mask_quoted_commands();
+            capture.processes.push(process);
+            Some(())
+        })?;
+    }
+    if database.was_cut() {
+        source.note_cut(capture.processes.push_mut(Process::default()));
+    }
+    Ok(capture)
 }
 
 /// The ending of each set of tables. Those that SQL would need quoted are not rocpd's.

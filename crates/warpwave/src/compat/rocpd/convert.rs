@@ -1,12 +1,12 @@
 //! `rocpd convert`.
 
+use formats::Export;
 use formats::rocprofv3::Style;
-use formats::{Existing, Export};
 
 use super::window::Window;
 use super::{Files, announce};
 use crate::agent_numbers::AgentNumbers;
-use crate::compat::publish::STAGED_PREFIX;
+use crate::compat::publish::{FileSet, STAGED_PREFIX};
 use crate::compat::rocprofv3::options::{Perfetto, is_on};
 use crate::output::say;
 use crate::progress::Bar;
@@ -57,15 +57,15 @@ impl Convert {
         let export = Export {
             style: Style { agent_index, rename: self.kernel_rename, ..Style::default() },
             group_by_queue: is_on(self.perfetto.group_by_queue),
-            ..Export::new(Existing::Refuse, &bar)
+            ..Export::new(&bar)
         };
         for format in std::collections::BTreeSet::from_iter(self.output_format) {
             match format {
-                Format::Csv => {
-                    export.joined_csv(processes, output.staged_folder(), STAGED_PREFIX).map(drop)
+                Format::Csv => export.joined_csv(processes, &output.folder, STAGED_PREFIX),
+                Format::Pftrace => export.perfetto(processes, output.file("_results.pftrace")?),
+                Format::Otf2 => {
+                    export.otf2(processes, &output.folder, &FileSet::name("_results.otf2"))
                 }
-                Format::Pftrace => export.perfetto(processes, &output.path("_results.pftrace")),
-                Format::Otf2 => export.otf2(processes, &output.path("_results.otf2")),
             }?;
         }
         drop(bar);

@@ -13,15 +13,14 @@ use std::process::ExitCode;
 use capture::{Capture, ProcessInfo, TimeRange};
 use clap::{CommandFactory, FromArgMatches};
 use formats::rocprofv3::{prepare, rocpd};
-use formats::{Existing, Export};
-use tempfile::TempDir;
+use formats::{Export, Outputs, Set, Temporary};
 
 use super::name_keys;
 use super::publish::FileSet;
 use super::rocprofv3::parser::relaxed;
+use crate::input::{tell_attempts, tell_caveats};
 use crate::output::say;
 use crate::progress::Bar;
-use crate::verbs::export::tell_losses;
 
 /// Convert, query, summarise and merge rocpd databases.
 #[derive(clap::Parser)]
@@ -75,7 +74,9 @@ pub fn run(words: Vec<OsString>) -> anyhow::Result<ExitCode> {
 fn merge(files: &Files) -> anyhow::Result<()> {
     let (databases, _converted) = files.databases()?;
     let output = files.output("merged", ".db")?;
-    rocpd::merge(&databases, &output.path(".db"))?;
+    let file = output.file(".db")?;
+    rocpd::merge(&databases, file.staged_path())?;
+    file.finish()?;
     announce(output)
 }
 
@@ -86,18 +87,22 @@ impl Files {
     }
 
     /// Inputs of other formats become databases in the folder that is returned too.
-    fn databases(&self) -> anyhow::Result<(Vec<PathBuf>, TempDir)> {
-        let (mut databases, converted) = (Vec::new(), tempfile::tempdir()?);
+    fn databases(&self) -> anyhow::Result<(Vec<PathBuf>, Temporary)> {
+        let (mut databases, converted) = (Vec::new(), Temporary::folder()?);
         for input in &self.input {
             let parts = formats::parts(input)?;
             let paths: Vec<PathBuf> = parts.iter().map(|part| part.path().into()).collect();
             if paths.iter().all(|path| rocpd::is_rocpd(path)) {
-                databases.extend(paths);
+                for path in paths {
+                    tell_caveats(&rocpd::outline(&path)?);
+                    databases.push(path);
+                }
                 continue;
             }
             let path = converted.path().join(databases.len().to_string());
             let capture = open(std::slice::from_ref(input))?;
-            Export::new(Existing::Refuse, &Bar::default()).rocpd(&capture.processes, &path)?;
+            let file = Outputs::apart_from(&self.input).records(&path)?;
+            Export::new(&Bar::default()).rocpd(&capture.processes, file)?;
             databases.push(path);
         }
         Ok((databases, converted))
@@ -110,7 +115,8 @@ impl Files {
             self.output_path.join(Path::new(prefix.strip_suffix(ending).unwrap_or(prefix)));
         let own =
             ProcessInfo::of_this_job(std::process::id(), [OsString::from("rocpd")].into_iter());
-        FileSet::create(&name_keys::expand(&pattern.to_string_lossy(), &own))
+        let stem = name_keys::expand(&pattern.to_string_lossy(), &own);
+        FileSet::create(&Outputs::apart_from(&self.input), &stem, Set::Tables)
     }
 }
 
@@ -119,7 +125,8 @@ fn open(paths: &[PathBuf]) -> anyhow::Result<Capture> {
     let options = formats::Options { window: TimeRange::ALL, progress: &bar };
     let mut capture = formats::open_all(paths, &options)?;
     drop(bar);
-    tell_losses(&capture.processes);
+    tell_attempts(paths);
+    tell_caveats(&capture);
     capture.processes.iter_mut().for_each(prepare);
     Ok(capture)
 }

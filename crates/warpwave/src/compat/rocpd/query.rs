@@ -40,7 +40,7 @@ impl Query {
             _ => Views::of_copies(&databases)?,
         };
         if self.window.is_set() {
-            let range = self.window.range(&self.files.open()?)?;
+            let range = self.window.range(&formats::open_all(&databases, &Default::default())?)?;
             views.crop(range, self.window.keeps_only_whole_records())?;
         }
         if let Some(path) = &self.script {
@@ -54,7 +54,7 @@ impl Query {
 
         let Some(ending) = self.format.ending() else { return self.format.print(&table) };
         let output = self.files.output("out", ending)?;
-        self.format.write(&table, &output.path(ending))?;
+        self.format.write(&table, output.file(ending)?)?;
         announce(output)
     }
 }

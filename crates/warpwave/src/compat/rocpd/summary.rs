@@ -67,7 +67,7 @@ impl Summary {
         };
         let output = self.files.output("out", "")?;
         for (name, table) in &tables {
-            self.format.write(table, &output.path(&format!("_{name}{ending}")))?;
+            self.format.write(table, output.file(&format!("_{name}{ending}"))?)?;
         }
         announce(output)
     }

@@ -1,12 +1,10 @@
 //! The formats in which `rocpd` gives a table.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::io::{self, Write};
 
 use analysis::{Cell, Column, Kind, Table};
-use anyhow::Context;
 use formats::rocprofv3::csv::title_case;
+use formats::{At, OutputFile};
 use report::RowWriter;
 
 use crate::output::Output;
@@ -31,9 +29,8 @@ impl Format {
         Output::default().print(table)
     }
 
-    pub fn write(self, table: &Table, path: &Path) -> anyhow::Result<()> {
-        let write = || {
-            let mut file = BufWriter::new(File::create(path)?);
+    pub fn write(self, table: &Table, mut file: OutputFile) -> formats::Result<()> {
+        let mut write = || {
             let titled =
                 |column: &Column| Column { key: title_case(&column.key), ..column.clone() };
             let titled: Vec<_> = table.columns.iter().map(titled).collect();
@@ -42,10 +39,10 @@ impl Format {
                 Self::Json => write_rows(table, RowWriter::json(&table.columns, &mut file)?),
                 Self::Html => write_html(table, &mut file),
                 Self::Md | Self::Console => write_markdown(table, &mut file),
-            }?;
-            file.flush()
+            }
         };
-        write().with_context(|| format!("cannot write {}", path.display()))
+        write().at(file.path())?;
+        file.finish()
     }
 }
 

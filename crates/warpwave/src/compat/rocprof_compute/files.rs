@@ -1,11 +1,10 @@
 //! Where `analyze` puts its results. Nothing is ever written into a workload.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::bail;
-use formats::{At, Existing, OutputFile, OutputFolder};
+use formats::{At, OutputFolder, Outputs, Set};
 use report::AnalysisDatabase;
 
 use super::analyze::{Analyze, Workload};
@@ -72,21 +71,22 @@ impl Destination {
         quiet: bool,
     ) -> anyhow::Result<()> {
         let path = self.path();
+        let inputs = Vec::from_iter(workloads.iter().map(|workload| workload.path.into()));
+        let outputs = Outputs::apart_from(&inputs);
         match self.output_format {
             Format::Stdout => return print_text(&text::report(options, workloads, true)),
-            Format::Txt => {
-                let mut file = OutputFile::create(&path, Existing::Refuse)?;
-                file.write_all(text::report(options, workloads, false).as_bytes()).at(&path)?;
-                file.finish()?;
-            }
+            Format::Txt => outputs.view(&path)?.fill(text::report(options, workloads, false))?,
             Format::Db => {
-                let file = OutputFile::create(&path, Existing::Refuse)?;
+                let file = outputs.view(&path)?;
                 database(Some(file.staged_path()), options, workloads)
                     .and_then(AnalysisDatabase::close)
                     .at(&path)?;
                 file.finish()?;
             }
-            Format::Csv => write_views(&database(None, options, workloads).at(&path)?, &path)?,
+            Format::Csv => {
+                let folder = outputs.set(&path, Set::New)?;
+                write_views(&database(None, options, workloads).at(&path)?, folder)?
+            }
         }
         if !self.is_text() {
             workloads.iter().for_each(|workload| print_notes(&workload.counted.notes()));
@@ -113,11 +113,11 @@ fn database(
     Ok(database)
 }
 
-fn write_views(database: &AnalysisDatabase, path: &Path) -> anyhow::Result<()> {
-    let folder = OutputFolder::create(path, Existing::Refuse)?;
+fn write_views(database: &AnalysisDatabase, folder: OutputFolder) -> anyhow::Result<()> {
     for view in AnalysisDatabase::VIEWS {
-        let staged = folder.staged_path().join(view).with_extension("csv");
-        std::fs::File::create(&staged).and_then(|file| database.write_csv(view, file)).at(path)?;
+        let mut file = folder.file(format!("{view}.csv"))?;
+        database.write_csv(view, &mut file).at(folder.path())?;
+        file.finish()?;
     }
     Ok(folder.finish().map(drop)?)
 }

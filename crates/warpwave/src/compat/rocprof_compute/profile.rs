@@ -1,14 +1,12 @@
 //! `rocprof-compute profile`: records a program's counters, and writes a workload folder.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use analysis::{Column, Kind, Table, hotspots, row};
 use anyhow::{Context, bail, ensure};
-use capture::storage::Manifest;
 use capture::{Capture, Device, Exit, Process, ProcessInfo};
-use formats::Existing;
+use formats::{OutputFolder, Outputs, Set};
 use journal::Settings;
 use metrics::Catalog;
 
@@ -18,24 +16,13 @@ use crate::compat::name_keys;
 use crate::counting::Plan;
 use crate::counting::hardware::{self, Gpu};
 use crate::failure::UsageError;
+use crate::input::tell_caveats;
 use crate::output::{Output, print_notes, say};
 use crate::recording::control::PausedRecording;
+use crate::recording::draft::Draft;
+use crate::recording::interrupt::Held;
 use crate::recording::{self, Recording};
 use crate::roofs::{self, Bench};
-use crate::verbs::export::tell_losses;
-
-/// How the names of the files start that `profile` and `analyze` put in a workload folder.
-const WORKLOAD_FILES: [&str; 9] = [
-    "ml_api_trace_",
-    "sysinfo.csv",
-    "profiling_config.yaml",
-    "roofline.csv",
-    "results_pmc_perf",
-    "pmc_perf",
-    "pmc_kernel_top.csv",
-    "pmc_dispatch_info.csv",
-    "ps_file_results.json",
-];
 
 pub fn run(options: &Options, general: &General) -> anyhow::Result<ExitCode> {
     general.check_experimental(&options.experimental())?;
@@ -51,11 +38,13 @@ pub fn run(options: &Options, general: &General) -> anyhow::Result<ExitCode> {
         UsageError("profile takes the built-in panels. Give --config-dir to analyze.".into())
     );
     let workload = Workload { folder: folder(options, gpu)?, options, gpu, general };
+    // A folder that is taken is refused before the program runs.
+    workload.output()?;
     match options.attach_pid {
         _ if options.bench_only => workload.write(&mut bench(gpu)?, &[])?,
         Some(pid) => {
-            let paused = PausedRecording::of_process(pid)?;
-            workload.write(&mut paused.collect(options.attach_duration_msec)?, &[])?;
+            let (paused, interrupts) = (PausedRecording::of_process(pid)?, Held::new());
+            workload.write(&mut paused.collect(options.attach_duration_msec, &interrupts)?, &[])?;
         }
         None => return workload.record().map(recording::exit_like),
     }
@@ -99,22 +88,7 @@ fn folder(options: &Options, gpu: &Gpu) -> anyhow::Result<PathBuf> {
         (None, Some(name)) => format!("workloads/{name}/%gpumodel%"),
         (None, None) => bail!(UsageError("give --name or --output-directory".into())),
     };
-    let folder = PathBuf::from(name_keys::expand(&pattern.replace("%gpumodel%", &model), &process));
-    ensure!(
-        options.overwrite || options.bench_only || workload_files(&folder).is_empty(),
-        "{} already holds a workload. Choose another name, or pass --overwrite.",
-        folder.display()
-    );
-    Ok(folder)
-}
-
-fn workload_files(folder: &Path) -> Vec<PathBuf> {
-    let is_ours = |name: &str| WORKLOAD_FILES.iter().any(|start| name.starts_with(start));
-    let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries
-        .filter(|entry| entry.file_name().to_str().is_some_and(is_ours))
-        .map(|entry| entry.path())
-        .collect()
+    Ok(name_keys::expand(&pattern.replace("%gpumodel%", &model), &process).into())
 }
 
 /// A capture of nothing but the GPU and its roofs.
@@ -151,11 +125,7 @@ impl Workload<'_> {
         let mut recording =
             Recording { command, settings, kokkos: options.kokkos_trace, ..Recording::default() };
 
-        let cannot_write = || format!("cannot write to {}", self.folder.display());
-        fs::create_dir_all(&self.folder).with_context(cannot_write)?;
-        let draft = tempfile::Builder::new().prefix("warpwave-recording-").tempdir_in(&self.folder);
-        let draft = draft.with_context(cannot_write)?;
-        Manifest::new(None).create(draft.path())?;
+        let draft = Draft::create(&self.folder)?;
         let (mut capture, mut exit) = (Capture::default(), Exit::Code(0));
         if let Some(plan) = &plan {
             let recorded = plan.run(recording.clone(), draft.path())?;
@@ -167,9 +137,7 @@ impl Workload<'_> {
             capture.processes.extend(recorded.capture.processes);
             exit = recorded.exit;
         }
-        let keep = |draft: tempfile::TempDir| {
-            format!("The recording is kept in {}.", draft.keep().display())
-        };
+        let keep = |draft: Draft| format!("The recording is kept in {}.", draft.keep().display());
         if exit != Exit::Code(0) {
             say(&format!("the program failed, so no workload is written. {}", keep(draft)));
             return Ok(exit);
@@ -183,9 +151,20 @@ impl Workload<'_> {
         }
     }
 
+    /// `--bench-only` adds to a workload that is there.
+    fn adds_roofs(&self) -> bool {
+        self.options.bench_only && formats::workload::is_workload(&self.folder)
+    }
+
+    /// An earlier workload stays until this one is whole.
+    fn output(&self) -> formats::Result<OutputFolder> {
+        let outputs = Outputs::apart_from(&[]).forced_by("--overwrite", self.options.overwrite);
+        outputs.set(&self.folder, if self.adds_roofs() { Set::Roofs } else { Set::Workload })
+    }
+
     fn write(&self, capture: &mut Capture, passes: &[Vec<String>]) -> anyhow::Result<()> {
         let (options, folder) = (self.options, &self.folder);
-        tell_losses(&capture.processes);
+        tell_caveats(capture);
         print_notes(&hotspots::decode_instructions(&mut capture.processes));
         let has_data =
             |one: &Process| !(one.tables.counters.is_empty() && one.tables.pc_samples.is_empty());
@@ -198,26 +177,12 @@ impl Workload<'_> {
         let set =
             set.collect::<Result<Vec<_>, _>>()?.concat().iter().map(ToString::to_string).collect();
 
-        // An earlier workload stays until this one is whole.
-        fs::create_dir_all(folder)
-            .with_context(|| format!("cannot write to {}", folder.display()))?;
-        let new = tempfile::tempdir_in(folder)?;
-        formats::workload::write(
-            capture,
-            passes,
-            options.config(set),
-            new.path(),
-            Existing::Refuse,
-        )?;
-        let (old, mut names) = (workload_files(folder), Vec::new());
-        if options.bench_only && !old.is_empty() {
-            names.push("roofline.csv".into());
-        } else {
-            names.extend(new.path().read_dir()?.flatten().map(|entry| entry.file_name()));
-            old.iter().try_for_each(fs::remove_file)?;
-            let _ = fs::remove_dir_all(folder.join("perfmon"));
+        match self.adds_roofs() {
+            true => formats::workload::write_roofs(capture, self.output()?)?,
+            false => {
+                formats::workload::write(capture, passes, options.config(set), self.output()?)?
+            }
         }
-        names.iter().try_for_each(|name| fs::rename(new.path().join(name), folder.join(name)))?;
         if !self.general.quiet {
             say(&format!(
                 "the workload is in {0}. For more: rocprof-compute analyze -p {0}",

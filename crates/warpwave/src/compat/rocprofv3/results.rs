@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, fs, slice};
+use std::{env, slice};
 
 use analysis::hotspots::decode_instructions;
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use capture::Process;
 use clap::ValueEnum;
 use formats::rocprofv3::{KernelNaming, Style, View, csv, prepare, statistics};
-use formats::{Existing, Export};
+use formats::{Export, Outputs, Set};
 use serde_json::{Map, Value, json};
 
 use super::domains::keep_only;
@@ -90,14 +90,14 @@ impl<'a> Results<'a> {
             return Ok(());
         }
         let stem = name_keys::expand(&self.pattern, &process.info);
-        let set = FileSet::create(&stem)?;
+        let set = FileSet::create(&self.outputs(), &stem, Set::Results)?;
         let bar = Bar::default();
         let export = Export {
             style: self.style(),
             group_by_queue: is_on(options.perfetto.group_by_queue),
             statistics: is_on(options.summaries.stats) || options.summaries.has_tables(),
             config: self.config(),
-            ..Export::new(Existing::Refuse, &bar)
+            ..Export::new(&bar)
         };
         // A format that fails, as OTF2 does without its library, does not cost the others.
         let outcomes: Vec<_> = self
@@ -108,8 +108,7 @@ impl<'a> Results<'a> {
         if is_on(options.files.output_config) {
             let metadata = json!({"pid": process.info.pid, "command": process.info.command, "config": export.config});
             let document = json!({"rocprofiler-sdk-tool": [{"metadata": metadata}]});
-            fs::write(set.path("_config.json"), format!("{document:#}\n"))
-                .context("cannot write the options")?;
+            set.file("_config.json")?.fill(format!("{document:#}\n"))?;
         }
         drop(bar);
         let summary = self.summarise(process, &set);
@@ -129,6 +128,16 @@ impl<'a> Results<'a> {
         }
         outcomes.into_iter().try_for_each(|outcome| outcome)?;
         summary
+    }
+
+    fn outputs(&self) -> Outputs {
+        let Options { files, counters, .. } = self.options;
+        let read = files
+            .input
+            .iter()
+            .map(PathBuf::from)
+            .chain(counters.extra_counters.iter().map(PathBuf::from));
+        Outputs::apart_from(&Vec::from_iter(read))
     }
 
     /// Readers take all files with one prefix for one run.
@@ -165,12 +174,14 @@ impl<'a> Results<'a> {
             FileFormat::Csv => {
                 let statistics = is_on(self.options.summaries.stats);
                 let export = Export { statistics, config: Map::new(), ..*export };
-                export.csv(&[(STAGED_PREFIX.into(), &processes[0])], set.staged_folder()).map(drop)
+                export.csv(&[(STAGED_PREFIX.into(), &processes[0])], &set.folder)
             }
-            FileFormat::Json => export.json(processes, &set.path("_results.json")),
-            FileFormat::Pftrace => export.perfetto(processes, &set.path("_results.pftrace")),
-            FileFormat::Otf2 => export.otf2(processes, &set.path("_results.otf2")),
-            FileFormat::Rocpd => export.rocpd(processes, &set.path("_results.db")),
+            FileFormat::Json => export.json(processes, set.file("_results.json")?),
+            FileFormat::Pftrace => export.perfetto(processes, set.file("_results.pftrace")?),
+            FileFormat::Otf2 => {
+                export.otf2(processes, &set.folder, &FileSet::name("_results.otf2"))
+            }
+            FileFormat::Rocpd => export.rocpd(processes, set.file("_results.db")?),
         }
     }
 
@@ -225,7 +236,7 @@ impl<'a> Results<'a> {
             _ => {
                 let name = name_keys::expand(name, &process.info).replace('/', "_");
                 let ending = format!("_{}.txt", name.trim_end_matches(".txt"));
-                fs::write(set.path(&ending), text).context("cannot write the summary")
+                Ok(set.file(&ending)?.fill(text)?)
             }
         };
         // The other processes' files and the program's status matter more than a reader that left.

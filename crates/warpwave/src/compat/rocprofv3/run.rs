@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, bail, ensure};
-use capture::storage::Manifest;
 use capture::{Capture, Cause, Exit};
 use journal::Settings;
 use journal::job::Place;
@@ -18,10 +17,12 @@ use super::options::{LogLevel, Options, is_on};
 use super::passes::Pass;
 use super::results::Results;
 use crate::counting::{Plan, PmcRequest};
+use crate::input::tell_caveats;
 use crate::output::say;
 use crate::recording::control::PausedRecording;
+use crate::recording::draft::Draft;
+use crate::recording::interrupt::Held;
 use crate::recording::{self, Recording};
-use crate::verbs::export::tell_losses;
 
 /// All that can be refused is refused when this is made, before any pass runs.
 pub struct Run<'a> {
@@ -85,8 +86,9 @@ impl<'a> Run<'a> {
         self.log_options();
         let command = &self.recording.command;
         if is_on(self.options.launch.echo) {
-            let words: Vec<_> =
-                command.iter().map(|word| format!("'{}'", word.display())).collect();
+            let mut words = command.iter().map(|word| word.display().to_string()).collect();
+            journal::secrets::mask_words(&mut words);
+            let words: Vec<_> = words.iter().map(|word| format!("'{word}'")).collect();
             crate::output::print_text(&format!("command: [{}]\n", words.join(", ")))?;
             return Ok(Exit::Code(0));
         }
@@ -108,12 +110,9 @@ impl<'a> Run<'a> {
     /// The capture lies beside the results until they are whole, so a run that is killed is not lost.
     fn record(&self) -> anyhow::Result<Exit> {
         let root = self.results.root();
-        let cannot_write =
-            || format!("cannot write to {}; choose another folder with -d", root.display());
-        fs::create_dir_all(root).with_context(cannot_write)?;
-        let folder = tempfile::Builder::new().prefix("warpwave-recording-").tempdir_in(root);
-        let folder = folder.with_context(cannot_write)?;
-        Manifest::new(None).create(folder.path())?;
+        let folder = Draft::create(root).with_context(|| {
+            format!("cannot write to {}; choose another folder with -d", root.display())
+        })?;
         // By the file system's clock, which is the one that peers' files are stamped with.
         let started = folder.path().metadata()?.modified()?;
         let peers =
@@ -138,7 +137,8 @@ impl<'a> Run<'a> {
         if options.counters.are_asked() || options.sampling.is_asked() {
             options.warn("counters and PC sampling stay as `warpwave record` set them when the program started");
         }
-        let mut capture = recording.collect(options.selection.attach_duration_msec)?;
+        let interrupts = Held::new();
+        let mut capture = recording.collect(options.selection.attach_duration_msec, &interrupts)?;
         if options.selection.attach_children == Some(false) {
             let is_recorded = capture.processes.iter().any(|process| process.info.pid == pid);
             capture.processes.retain(|process| match is_recorded {
@@ -150,7 +150,7 @@ impl<'a> Run<'a> {
     }
 
     fn write(&self, capture: &mut Capture, started: SystemTime) -> anyhow::Result<()> {
-        tell_losses(&capture.processes);
+        tell_caveats(capture);
         let mut lacking =
             capture.processes.iter().map(|process| self.options.traces.lacking_in(process));
         for flag in lacking.find(|flags| !flags.is_empty()).unwrap_or_default() {

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, bail, ensure};
 use capture::{Exit, Kernel, Process, Severity};
-use tempfile::TempDir;
+use formats::Temporary;
 
 pub use counters::mark_dead_counters;
 
@@ -39,14 +39,14 @@ fn outcome(subject: impl Into<String>, result: anyhow::Result<String>) -> Check 
 struct Run {
     process: Process,
     /// Holds the code objects.
-    _folder: TempDir,
+    _folder: Temporary,
 }
 
 impl Run {
     fn record(prepare: impl FnOnce(&mut Recording)) -> anyhow::Result<Self> {
         let command = vec![std::env::current_exe()?.into(), "doctor".into(), "--known-work".into()];
         let (mut recording, folder) =
-            (Recording { command, ..Recording::default() }, TempDir::new()?);
+            (Recording { command, ..Recording::default() }, Temporary::folder()?);
         prepare(&mut recording);
         let mut recorded = recording.run(folder.path())?;
         ensure!(recorded.exit == Exit::Code(0), "the test program failed, and says why above");

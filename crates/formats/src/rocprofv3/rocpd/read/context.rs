@@ -16,7 +16,10 @@ impl Reader<'_> {
             (info.pid, info.parent_pid) = (number(row, 0).unwrap_or(0), number(row, 1));
             [info.start_ns, info.end_ns] =
                 [2, 3].map(|at| number(row, at).filter(|&time| time > 0));
-            info.command = text(row, 4).split_whitespace().map(String::from).collect();
+            info.command = journal::secrets::mask_text(&text(row, 4))
+                .split_whitespace()
+                .map(String::from)
+                .collect();
             info.host = text(row, 5).into_owned();
             self.import.process.add_property(None, "rocpd_guid", &text(row, 7));
             if let Some(ours) = json(row, 6).get("warpwave")
