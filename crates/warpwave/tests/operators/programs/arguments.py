@@ -1,4 +1,4 @@
-"""Operators whose arguments say how much work they do, and some whose arguments change every step."""
+"""Operators whose arguments shape their work, and some whose arguments change every step."""
 
 import double
 import torch

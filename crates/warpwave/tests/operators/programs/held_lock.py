@@ -1,4 +1,4 @@
-"""A new module launches while another thread has Python's lock, and waits for that launch to end."""
+"""A new module launches while another thread has Python's lock and waits for that launch."""
 
 import ctypes
 import runpy
