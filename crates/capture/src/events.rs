@@ -8,10 +8,10 @@ use rustc_hash::FxHashSet;
 use schema::rows::{ApiCall, Attribution, Kernel, MemoryCopy, Memset, Record};
 use schema::{Role, Row, Scope, TimeRange};
 
-use crate::scan::{Bounds, CORRELATION, Limit};
+use crate::scan::{Bounds, CORRELATION, Limit, position};
 use crate::{Capture, Error, Process, Progress};
 
-const EVENT_TABLES: [&str; 9] = [
+pub(crate) const EVENT_TABLES: [&str; 9] = [
     "kernels",
     "copies",
     "memsets",
@@ -57,6 +57,12 @@ impl Process {
         self.tables.all_mut().into_par_iter().with_max_len(1).try_for_each(|(name, table)| {
             stored.get(name).map_or(Ok(()), |stored| stored.append_to(table, progress))
         })
+    }
+
+    /// Moves the event tables of these `names`, in which it has no rows, over from `other`.
+    pub(crate) fn take_events(&mut self, other: &mut Self, names: &[&str]) {
+        names.iter().for_each(|name| self.tables.swap(&mut other.tables, name));
+        self.stored.extend(other.stored.extract_if(.., |name, _| names.contains(name)));
     }
 
     /// The rows of one table, wherever they are: `process.count::<Kernel>()`.
@@ -138,8 +144,4 @@ impl Process {
 
 pub(crate) fn is_event_table(name: &str) -> bool {
     EVENT_TABLES.contains(&name)
-}
-
-fn position<R: Row>(name: &str) -> usize {
-    R::COLUMNS.iter().position(|column| column.name == name).expect("a column's name")
 }

@@ -34,14 +34,7 @@ impl Strings {
         tables: impl IntoIterator<Item = &'t mut dyn Table>,
     ) {
         let texts: Vec<Text> = strings.into_iter().map(|string| self.intern(string)).collect();
-        for table in tables {
-            let columns = table.columns().iter().enumerate();
-            for (column, _) in columns.filter(|(_, column)| column.kind == ColumnKind::Text) {
-                table.map_column(column, &mut |index| {
-                    texts.get(index as usize).copied().unwrap_or_default().to_bits()
-                });
-            }
-        }
+        replace_texts(&texts, tables);
     }
 
     pub fn find(&self, string: &str) -> Option<Text> {
@@ -55,6 +48,21 @@ impl Strings {
 
     pub fn iter(&self) -> impl Iterator<Item = (Text, &str)> {
         self.0.iter().enumerate().map(|(index, string)| (Text::from_index(index), &**string))
+    }
+}
+
+/// Each text in `tables` becomes the one at its index in `texts`, or else empty.
+pub(crate) fn replace_texts<'t>(
+    texts: &[Text],
+    tables: impl IntoIterator<Item = &'t mut dyn Table>,
+) {
+    for table in tables {
+        let columns = table.columns().iter().enumerate();
+        for (column, _) in columns.filter(|(_, column)| column.kind == ColumnKind::Text) {
+            table.map_column(column, &mut |index| {
+                texts.get(index as usize).copied().unwrap_or_default().to_bits()
+            });
+        }
     }
 }
 

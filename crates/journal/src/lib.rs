@@ -4,7 +4,7 @@
 //! and a reader keeps every block before a torn or damaged one.
 //!
 //! ```
-//! use warpwave_journal::{Header, Writer, read, rows::Marker};
+//! use warpwave_journal::{Header, Reader, Span, Writer, rows::Marker};
 //!
 //! let folder = tempfile::tempdir()?;
 //! let path = folder.path().join("journal");
@@ -13,13 +13,21 @@
 //! writer.batch().push(&Marker { name, ..Marker::default() });
 //! writer.commit();
 //!
-//! let contents = read(&path, Default::default(), &|_| {})?;
-//! assert_eq!(contents.strings[contents.tables.markers[0].name.index()], "solve");
-//! assert_eq!(contents.end_ns, None);
+//! let mut reader = Reader::open(&path, Span::Whole)?;
+//! let portion = reader.read(u64::MAX)?.unwrap();
+//! assert_eq!(portion.strings[portion.tables.markers[0].name.index() - 1], "solve");
+//!
+//! writer.batch().end(7);
+//! writer.commit();
+//! assert!(reader.read(u64::MAX)?.is_none());
+//! reader.follow()?;
+//! reader.read(u64::MAX)?;
+//! assert_eq!(reader.end_ns, Some(7));
 //! # Ok::<(), std::io::Error>(())
 //! ```
 
 mod batch;
+mod blocks;
 pub mod clock;
 pub mod control;
 mod counter_settings;
@@ -42,7 +50,7 @@ pub use demangle::{demangle, demangle_within_program};
 pub use folder::{create_process_folder, folder_prefix};
 pub use layout::{FILE_NAME, Header, SOURCE, VERSION};
 pub use process_info::{Exit, ProcessInfo};
-pub use reader::{Contents, Span, read, read_header};
+pub use reader::{Portion, Reader, Span, read_header};
 pub use sampling_settings::{PcSampling, SamplingInterval};
 pub use schema::{Column, ColumnKind, Field, Row, Table, Text, rows};
 pub use settings::Settings;

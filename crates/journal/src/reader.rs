@@ -1,13 +1,13 @@
-//! Reads a journal up to its first torn or damaged block.
+//! Reads a journal a portion at a time, up to its first torn or damaged block.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io;
 use std::path::Path;
 
-use crate::encoding::{Encoded, take_integer};
-use crate::layout::{BLOCK_HEAD_BYTES, ERRNO_OFFSET, MAGIC, PREAMBLE_BYTES, tag};
+use crate::Header;
+use crate::blocks::Blocks;
+use crate::encoding::Encoded;
+use crate::layout::tag;
 use crate::rows::Tables;
-use crate::{Header, VERSION};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Span {
@@ -17,142 +17,95 @@ pub enum Span {
     LastWindow,
 }
 
+/// What some blocks add to those before them. Ids count through the whole journal.
 #[derive(Debug, Default)]
-pub struct Contents {
-    /// `None` if the file is cut or damaged within it.
-    pub header: Option<Header>,
-    /// By [`crate::Text::index`]. Invalid UTF-8 has become U+FFFD.
+pub struct Portion {
+    /// The first of the journal has [`crate::Text::index`] 1. Invalid UTF-8 has become U+FFFD.
     pub strings: Vec<String>,
     pub tables: Tables,
-    /// `None` unless the process ended cleanly.
-    pub end_ns: Option<u64>,
-    /// What stopped the writer, if anything.
-    pub write_error: Option<io::Error>,
-    /// From the first bad block to the end of the file.
-    pub unreadable_bytes: u64,
-    /// In sound blocks, but of an unknown tag or malformed.
-    pub unknown_entries: u64,
+    /// Their size in the file.
+    pub bytes: u64,
 }
 
-/// `advance` is told the size of each block read.
-pub fn read(path: &Path, span: Span, advance: &dyn Fn(u64)) -> io::Result<Contents> {
-    let mut blocks = Blocks::open(path)?;
-    let mut contents = Contents { strings: vec![String::new()], ..Contents::default() };
-    contents.write_error = blocks.write_error.take();
-    while let Some(block) = blocks.next()? {
-        contents.add_block(block, span);
-        advance((BLOCK_HEAD_BYTES + block.len()) as u64);
+/// It reads up to the length that the file had when it was opened, until told to [`Self::follow`].
+pub struct Reader {
+    /// `None` until the first block is read, and if the file is cut or damaged within it.
+    pub header: Option<Header>,
+    /// `None` unless the process ended cleanly.
+    pub end_ns: Option<u64>,
+    /// In sound blocks, but of an unknown tag or malformed.
+    pub unknown_entries: u64,
+    blocks: Blocks,
+    /// Timed rows are left out until this many more have passed.
+    checkpoints_ahead: usize,
+}
+
+impl Reader {
+    pub fn open(path: &Path, span: Span) -> io::Result<Self> {
+        let mut blocks = Blocks::open(path)?;
+        let (start, mut checkpoints_ahead) = (blocks.offset, 0);
+        if span == Span::LastWindow {
+            while let Some(entries) = blocks.next()? {
+                checkpoints_ahead += entries.filter(|&(tag, _)| tag == tag::CHECKPOINT).count();
+            }
+            blocks.offset = start;
+        }
+        Ok(Self { header: None, end_ns: None, unknown_entries: 0, blocks, checkpoints_ahead })
     }
-    contents.unreadable_bytes = blocks.bytes_left;
-    Ok(contents)
+
+    /// Reads blocks until it has `least_bytes` of them; `None` if there is no further one.
+    pub fn read(&mut self, least_bytes: u64) -> io::Result<Option<Portion>> {
+        let (mut portion, start) = (Portion::default(), self.blocks.offset);
+        while portion.bytes < least_bytes {
+            let Some(entries) = self.blocks.next()? else { break };
+            for (tag, bytes) in entries {
+                match tag {
+                    tag::HEADER => self.header = serde_json::from_slice(bytes).ok(),
+                    tag::STRING => portion.strings.push(String::from_utf8_lossy(bytes).into()),
+                    tag::END => self.end_ns = bytes.try_into().ok().map(u64::from_le_bytes),
+                    tag::CHECKPOINT if self.checkpoints_ahead > 0 => {
+                        self.checkpoints_ahead -= 1;
+                        leave_window(&mut portion.tables);
+                    }
+                    tag::CHECKPOINT => {}
+                    _ if portion.tables.push_encoded(tag, Encoded(bytes)) => {}
+                    _ => self.unknown_entries += 1,
+                }
+            }
+            portion.bytes = self.blocks.offset - start;
+        }
+        if self.checkpoints_ahead > 0 {
+            leave_window(&mut portion.tables);
+        }
+        Ok((portion.bytes > 0).then_some(portion))
+    }
+
+    /// Lets [`Self::read`] go on with what was written since, a block that was torn included.
+    pub fn follow(&mut self) -> io::Result<()> {
+        self.blocks.look_again()
+    }
+
+    /// Once [`Self::read`] has no more: from the first bad block to the end of the file.
+    pub fn unread_bytes(&self) -> u64 {
+        self.blocks.length - self.blocks.offset
+    }
+
+    /// What stopped the writer, if anything.
+    pub fn write_error(&self) -> Option<io::Error> {
+        (self.blocks.errno != 0).then(|| io::Error::from_raw_os_error(self.blocks.errno as i32))
+    }
 }
 
 pub fn read_header(path: &Path) -> io::Result<Option<Header>> {
-    let mut contents = Contents::default();
-    if let Some(block) = Blocks::open(path)?.next()? {
-        contents.add_block(block, Span::Whole);
-    }
-    Ok(contents.header)
+    let mut reader = Reader::open(path, Span::Whole)?;
+    reader.read(1)?;
+    Ok(reader.header)
 }
 
-impl Contents {
-    fn add_block(&mut self, mut block: &[u8], span: Span) {
-        while let Some((tag, bytes)) = take_entry(&mut block) {
-            if !self.add_entry(tag, bytes, span) {
-                self.unknown_entries += 1;
-            }
-        }
-    }
-
-    fn add_entry(&mut self, tag: u8, bytes: &[u8], span: Span) -> bool {
-        match tag {
-            tag::HEADER => self.header = serde_json::from_slice(bytes).ok(),
-            tag::STRING => self.strings.push(String::from_utf8_lossy(bytes).into_owned()),
-            tag::END => self.end_ns = bytes.try_into().ok().map(u64::from_le_bytes),
-            tag::CHECKPOINT if span == Span::LastWindow => self.tables.clear_timed(),
-            tag::CHECKPOINT => {}
-            _ => return self.tables.push_encoded(tag, Encoded(bytes)),
-        }
-        true
-    }
-}
-
-fn take_entry<'a>(block: &mut &'a [u8]) -> Option<(u8, &'a [u8])> {
-    let tag = *block.split_off_first()?;
-    let length = usize::try_from(take_integer(block)?).ok()?;
-    Some((tag, block.split_off(..length)?))
-}
-
-/// The sound blocks of a file, up to the length that it had when opened.
-struct Blocks {
-    file: BufReader<File>,
-    bytes_left: u64,
-    write_error: Option<io::Error>,
-    block: Vec<u8>,
-}
-
-impl Blocks {
-    fn open(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
-        let bytes_left = file.metadata()?.len();
-        let file = BufReader::new(file);
-        let mut blocks = Self { file, bytes_left, write_error: None, block: Vec::new() };
-        if bytes_left >= PREAMBLE_BYTES as u64 {
-            blocks.read_preamble()?;
-        }
-        Ok(blocks)
-    }
-
-    fn read_preamble(&mut self) -> io::Result<()> {
-        let mut preamble = [0; PREAMBLE_BYTES];
-        self.file.read_exact(&mut preamble)?;
-        self.bytes_left -= PREAMBLE_BYTES as u64;
-        // A damaged magic is no reason to give up: each block has a checksum of its own.
-        let version = integer_at(&preamble, MAGIC.len());
-        if preamble.starts_with(MAGIC) && version > VERSION {
-            let message = format!(
-                "it is in format {version}, and this warpwave reads up to {VERSION}; \
-                 use a newer warpwave"
-            );
-            return Err(io::Error::new(io::ErrorKind::Unsupported, message));
-        }
-        let errno = integer_at(&preamble, ERRNO_OFFSET as usize);
-        self.write_error = (errno != 0).then(|| io::Error::from_raw_os_error(errno as i32));
-        Ok(())
-    }
-
-    fn next(&mut self) -> io::Result<Option<&[u8]>> {
-        let Some(room) = self.bytes_left.checked_sub(BLOCK_HEAD_BYTES as u64) else {
-            return Ok(None);
-        };
-        let mut head = [0; BLOCK_HEAD_BYTES];
-        if !fill(&mut self.file, &mut head)? {
-            return Ok(None);
-        }
-        let length = integer_at(&head, 0);
-        // No block is empty, and a power cut can leave zeros, whose checksum would fit one.
-        if length == 0 || u64::from(length) > room {
-            return Ok(None);
-        }
-        self.block.resize(length as usize, 0);
-        if !fill(&mut self.file, &mut self.block)?
-            || crc32fast::hash(&self.block) != integer_at(&head, 4)
-        {
-            return Ok(None);
-        }
-        self.bytes_left = room - u64::from(length);
-        Ok(Some(&self.block))
-    }
-}
-
-/// False at the end of the file.
-fn fill(file: &mut impl Read, bytes: &mut [u8]) -> io::Result<bool> {
-    match file.read_exact(bytes) {
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
-        result => result.map(|()| true),
-    }
-}
-
-fn integer_at(bytes: &[u8], offset: usize) -> u32 {
-    u32::from_le_bytes([0, 1, 2, 3].map(|byte| bytes[offset + byte]))
+/// A graph that was captured before a window may run in it, so its nodes keep their operators.
+fn leave_window(tables: &mut Tables) {
+    let mut of_nodes = std::mem::take(&mut tables.attributions);
+    of_nodes.retain(|attribution| attribution.graph_node_id.is_some());
+    tables.clear_timed();
+    tables.attributions = of_nodes;
 }

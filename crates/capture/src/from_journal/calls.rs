@@ -1,16 +1,15 @@
 //! Completes GPU records from the calls that issued them.
 
 use journal::rows::{ApiCall, Cause, Launch, Severity, Window};
-use rayon::slice::ParallelSliceMut;
 
 use crate::Process;
 
 /// GPU times are mapped onto the host's clock, which leaves an error of some microseconds.
 const CLOCK_TOLERANCE_NS: u64 = 100_000;
 
+/// The calls are in the order of their correlation ids, and the windows of their starts.
 pub(super) fn join(process: &mut Process) {
     let tables = &mut process.tables;
-    tables.api_calls.par_sort_unstable_by_key(|call| (call.correlation_id, call.start_ns));
     let mut calls = Calls { sorted: &tables.api_calls, last: 0 };
 
     for copy in tables.copies.iter_mut().filter(|copy| copy.thread_id.is_none()) {
@@ -38,7 +37,6 @@ pub(super) fn join(process: &mut Process) {
 /// A kernel is kept because of when it was launched, whatever its own timestamps say.
 fn flag_doubtful_kernels(process: &mut Process) {
     let tables = &mut process.tables;
-    tables.windows.sort_by_key(|window| window.start_ns);
     let mut calls = Calls { sorted: &tables.api_calls, last: 0 };
     let mut doubtful = Vec::new();
     for (position, kernel) in tables.kernels.iter().enumerate() {

@@ -1,87 +1,105 @@
 //! The work that the collector leaves undone, to keep it out of the profiled program.
+//!
+//! One pass over the journal sets its events aside. A second takes them in the order of their
+//! correlation ids, which brings each record together with its call, and completes them.
 
+mod by_call;
 mod calls;
 mod counters;
+mod damage;
 mod open_rows;
 mod streams;
 mod triton_names;
 
 use std::path::Path;
 
-use journal::rows::{Cause, Severity};
-use journal::{Contents, Span};
+use journal::{Reader, Span};
+use schema::Text;
+use schema::rows::{Kernel, Record};
 
-use crate::{Error, Process, Progress, demangle};
+use crate::scan::batch_rows;
+use crate::storage::Spool;
+use crate::{Error, NoProgress, Process, Progress, demangle};
+use open_rows::OpenRows;
+use streams::Streams;
 
-/// Reads the journal in a process's folder, advancing `progress` by its bytes. With
-/// [`Span::LastWindow`] the process is expected to be running, so its missing end is no loss.
-pub fn read_journal(folder: &Path, span: Span, progress: &dyn Progress) -> Result<Process, Error> {
+/// About what a kernel's records take in a journal.
+const BYTES_PER_ROW: u64 = 64;
+
+/// Reads the journal in a process's folder, advancing `progress` by its bytes. The events of a
+/// long one go to nameless files in the folder `scratch`. With [`Span::LastWindow`] the process is
+/// expected to be running, so its missing end is no loss.
+pub fn read_journal(
+    folder: &Path,
+    span: Span,
+    scratch: &Path,
+    progress: &dyn Progress,
+) -> Result<Process, Error> {
     let path = folder.join(journal::FILE_NAME);
-    let mut contents = journal::read(&path, span, &|bytes| progress.advance(bytes))
-        .map_err(Error::reading(&path))?;
-
-    let mut process = Process::new(contents.header.take().unwrap_or_default().process);
-    process.info.end_ns = contents.end_ns;
+    let mut reader = Reader::open(&path, span).map_err(Error::reading(&path))?;
+    let (mut process, mut open_rows, mut streams) =
+        (Process::default(), OpenRows::default(), Streams::default());
     process.folder = Some(folder.to_owned());
-    process.tables = std::mem::take(&mut contents.tables);
-    let tables = process.tables.all_mut().into_iter().map(|(_, table)| table);
-    process.strings.adopt(contents.strings.iter().map(String::as_str), tables);
 
-    merge_losses(&mut process);
-    note_damage(&mut process, &contents, span);
-    process.drop_dangling_rows()?;
-    open_rows::close(&mut process);
-    name_launches(&mut process);
-    triton_names::fill_in(&mut process);
-    streams::renumber(&mut process.tables);
-    calls::join(&mut process);
-    if process.tables.kernels.iter().all(|kernel| kernel.dispatch_id == 0) {
-        process.number_dispatches();
-        counters::find_dispatches(&mut process);
+    let mut drafts = Spool::of_drafts(&[&by_call::TABLES[..], &["markers"]].concat(), scratch);
+    let mut finished = Spool::new(&["operator_calls", "attributions"], scratch);
+    let mut texts = vec![Text::EMPTY];
+    let mut next = reader.read(1).map_err(Error::reading(&path))?;
+    process.info = reader.header.take().unwrap_or_default().process;
+    while let Some(mut portion) = next {
+        let set_aside = || {
+            texts.extend(portion.strings.iter().map(|string| process.strings.intern(string)));
+            crate::strings::replace_texts(
+                &texts,
+                portion.tables.all_mut().into_iter().map(|t| t.1),
+            );
+            open_rows.take(&mut portion.tables);
+            streams.note(&portion.tables);
+            process.tables.append(portion.tables);
+            progress.advance(portion.bytes);
+            drafts.take(&mut process).and_then(|()| finished.take(&mut process))
+        };
+        let (read, done) =
+            rayon::join(|| reader.read(BYTES_PER_ROW * batch_rows() as u64), set_aside);
+        next = done.and(read.map_err(Error::reading(&path)))?;
     }
-    crate::frame::impute(&mut process);
+    drafts.finish(&mut process)?;
+    finished.finish(&mut process)?;
+    process.info.end_ns = reader.end_ns;
+    damage::note(&mut process, &reader, span);
+    complete(&mut process, open_rows, streams, scratch)?;
     Ok(process)
 }
 
-fn merge_losses(process: &mut Process) {
-    for loss in std::mem::take(&mut process.tables.losses) {
-        let [cause, message] =
-            [loss.cause, loss.message].map(|text| process.strings[text].to_owned());
-        process.add_stored_loss(&cause, loss.severity, loss.count, &message);
-    }
-}
+fn complete(
+    process: &mut Process,
+    open_rows: OpenRows,
+    mut streams: Streams,
+    scratch: &Path,
+) -> Result<(), Error> {
+    process.drop_dangling_rows()?;
+    let unclosed = open_rows.close(process)?;
+    name_launches(process);
+    streams.number(&mut process.tables);
 
-fn note_damage(process: &mut Process, contents: &Contents, span: Span) {
-    if contents.unknown_entries > 0 {
-        let message = "The journal has records that this warpwave does not know. Try a newer one.";
-        process.add_loss(
-            Cause::UnknownRecords,
-            Severity::Lost,
-            Some(contents.unknown_entries),
-            message,
-        );
+    let mut drafts = Process::default();
+    drafts.take_events(process, &crate::events::EVENT_TABLES);
+    process.tables.markers = unclosed;
+    let is_renumbered = by_call::complete(&drafts, process, &streams, scratch)?;
+    open_rows::sort_markers(&drafts, process, scratch)?;
+    process.take_events(&mut drafts, &["operator_calls", "attributions"]);
+    drop(drafts);
+
+    triton_names::fill_in(process)?;
+    // Counters are in memory, and so are the kernels that they are joined to.
+    if !process.tables.counters.is_empty() || !process.tables.counter_passes.is_empty() {
+        process.load_tables(|name| name == Kernel::TABLE, &NoProgress)?;
+        if is_renumbered {
+            counters::find_dispatches(process);
+        }
+        crate::frame::impute(process);
     }
-    if let Some(error) = &contents.write_error {
-        let message = format!(
-            "Recording stopped early because the journal could not be written: {error}. \
-             Free some space, or choose another folder with -o."
-        );
-        return process.add_loss(Cause::WriteFailed, Severity::Lost, None, &message);
-    }
-    if span == Span::LastWindow {
-        return;
-    }
-    if contents.unreadable_bytes > 0 {
-        let message = format!(
-            "The last {} bytes of the journal are cut off or damaged. What came before is here.",
-            contents.unreadable_bytes
-        );
-        process.add_loss(Cause::DamagedJournal, Severity::Lost, None, &message);
-    } else if contents.end_ns.is_none() {
-        let message = "The process was killed, crashed, called exec or is still running, so up to \
-                       the last second of its records may be missing.";
-        process.add_loss(Cause::UncleanEnd, Severity::Lost, None, message);
-    }
+    Ok(())
 }
 
 fn name_launches(process: &mut Process) {

@@ -3,33 +3,49 @@
 
 use std::collections::BTreeMap;
 
-use journal::rows::{Stream, StreamKind, Tables};
+use schema::rows::{Stream, StreamKind, Tables};
 
-/// Does nothing to a journal that declares no stream: its ids are final.
-pub(super) fn renumber(tables: &mut Tables) {
-    if tables.streams.is_empty() {
-        return;
+use crate::events::is_event_table;
+
+const COLUMN: &str = "stream";
+
+/// By the vendor's id.
+#[derive(Default)]
+pub(super) struct Streams(BTreeMap<u64, Stream>);
+
+impl Streams {
+    /// A stream that rows name and none declares is implicit.
+    pub fn note(&mut self, tables: &Tables) {
+        for (_, table) in tables.all() {
+            let Some(column) = table.column_named(COLUMN) else { continue };
+            for vendor_id in table.values(column, 0..table.row_count()).iter().flatten() {
+                let implicit =
+                    Stream { vendor_id, kind: StreamKind::Implicit, ..Stream::default() };
+                self.0.entry(vendor_id).or_insert(implicit);
+            }
+        }
     }
-    let mut streams = BTreeMap::new();
-    map_stream_columns(tables, |vendor_id| {
-        let implicit = Stream { vendor_id, kind: StreamKind::Implicit, ..Stream::default() };
-        streams.entry(vendor_id).or_insert(implicit);
-        None
-    });
-    streams.extend(tables.streams.iter().map(|stream| (stream.vendor_id, *stream)));
 
-    let numbered = streams.values_mut().filter(|stream| stream.kind != StreamKind::Null);
-    for (stream, id) in numbered.zip(1..) {
-        stream.id = id;
+    /// Settles the ids, and gives them to the tables that are not events. In a journal that
+    /// declares no stream they are final already.
+    pub fn number(&mut self, tables: &mut Tables) {
+        if tables.streams.is_empty() {
+            return self.0.clear();
+        }
+        self.0.extend(tables.streams.iter().map(|stream| (stream.vendor_id, *stream)));
+        let numbered = self.0.values_mut().filter(|stream| stream.kind != StreamKind::Null);
+        for (stream, id) in numbered.zip(1..) {
+            stream.id = id;
+        }
+        tables.streams = self.0.values().copied().collect();
+        self.renumber(tables, |name| !is_event_table(name));
     }
-    map_stream_columns(tables, |vendor_id| Some(streams[&vendor_id].id));
-    tables.streams = streams.into_values().collect();
-}
 
-fn map_stream_columns(tables: &mut Tables, mut replace: impl FnMut(u64) -> Option<u64>) {
-    for (_, table) in tables.all_mut() {
-        if let Some(column) = table.column_named("stream") {
-            table.map_column(column, &mut replace);
+    pub fn renumber(&self, tables: &mut Tables, is_wanted: fn(&str) -> bool) {
+        for (_, table) in tables.all_mut().into_iter().filter(|(name, _)| is_wanted(name)) {
+            if let Some(column) = table.column_named(COLUMN) {
+                table.map_column(column, &mut |vendor_id| Some(self.0.get(&vendor_id)?.id));
+            }
         }
     }
 }

@@ -3,22 +3,23 @@
 use journal::rows::{Operator, OperatorId, OperatorKind};
 use rustc_hash::FxHashMap;
 
-use crate::{Attributions, Process};
+use crate::{Error, Parts, Process, Request};
 
 /// For a line that launched several functions, or none that was recorded.
 const UNKNOWN: &str = "triton";
 
-pub(super) fn fill_in(process: &mut Process) {
+pub(super) fn fill_in(process: &mut Process) -> Result<(), Error> {
     let is_nameless =
         |operator: &Operator| operator.kind == OperatorKind::Triton && operator.name.is_empty();
     if !process.tables.operators.iter().any(is_nameless) {
-        return;
+        return Ok(());
     }
     let unknown = process.strings.intern(UNKNOWN);
-    let attributions = Attributions::new(process);
     let mut names = FxHashMap::default();
-    for kernel in &process.tables.kernels {
-        if let Some(id) = attributions.operator_id(kernel) {
+    for slice in process.slices(&Request::whole_run(Parts::KERNELS | Parts::ORIGIN_OPERATORS)) {
+        let slice = slice?;
+        for (kernel, origin) in slice.tables.kernels.iter().zip(&slice.kernel_origins) {
+            let Some(id) = origin.operator else { continue };
             let name = process.launch(kernel).name;
             let known = names.entry(id).or_insert(name);
             *known = if *known == name { name } else { unknown };
@@ -30,4 +31,5 @@ pub(super) fn fill_in(process: &mut Process) {
             operator.name = names.get(&id).copied().unwrap_or(unknown);
         }
     }
+    Ok(())
 }

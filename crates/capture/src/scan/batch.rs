@@ -19,6 +19,11 @@ impl Batch {
         Self { row_count: rows.len(), columns: columns.collect() }
     }
 
+    pub(crate) fn append(&mut self, more: Self) {
+        self.row_count += more.row_count;
+        self.columns.iter_mut().zip(more.columns).for_each(|(column, more)| column.append(more));
+    }
+
     /// Has `read` give `columns` and those that `limits` need, and keeps the rows within them.
     pub(crate) fn within<E>(
         columns: &[usize],

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use rayon::prelude::*;
-use schema::{Column, Scope, Table, TimeRange};
+use schema::{Column, Row, Scope, Table, TimeRange};
 
 pub use batch::Batch;
 pub(crate) use batch::{Bounds, CORRELATION, GRAPH_NODE, Limit, is_key};
@@ -23,10 +23,14 @@ pub(crate) fn batch_rows() -> usize {
     *ROWS
 }
 
+pub(crate) fn position<R: Row>(name: &str) -> usize {
+    R::COLUMNS.iter().position(|column| column.name == name).expect("a column's name")
+}
+
 /// A table as groups of rows, in stored order. Any thread may read any group.
 #[derive(Clone, Copy)]
 pub struct Grouped<'a> {
-    in_memory: &'a dyn Table,
+    pub(crate) in_memory: &'a dyn Table,
     pub(crate) stored: Option<&'a Arc<StoredTable>>,
 }
 

@@ -21,51 +21,26 @@ pub struct Origin {
     pub operator_call: Option<u64>,
 }
 
-/// Finds the outermost call of a correlation id.
-pub(crate) struct CallLookup(Lookup<ApiCall>);
-
-impl CallLookup {
-    pub fn new(calls: &Groups<ApiCall>) -> Self {
-        Self(Lookup::new(calls, (CORRELATION, |call| Some(call.correlation_id)), is_around))
-    }
-
-    /// Puts each call that it finds in its `place` among `targets`.
-    pub fn find<T>(
-        &mut self,
-        calls: &mut Groups<ApiCall>,
-        wanted: &[Wanted],
-        targets: &mut [T],
-        place: impl Fn(&mut T) -> &mut Option<ApiCall>,
-    ) -> Result<(), Error> {
-        self.0.find(calls, wanted, |position, call| {
-            let known = place(&mut targets[position]);
-            if known.as_ref().is_none_or(|known| is_around(call, known)) {
-                *known = Some(*call);
-            }
-        })
-    }
-}
-
 fn is_around(call: &ApiCall, other: &ApiCall) -> bool {
     (call.start_ns, Reverse(call.end_ns)) < (other.start_ns, Reverse(other.end_ns))
 }
 
 /// The known ones of `ids` in order, each with its position.
-pub(crate) fn wanted(ids: impl Iterator<Item = Option<u64>>) -> Vec<Wanted> {
+fn wanted(ids: impl Iterator<Item = Option<u64>>) -> Vec<Wanted> {
     let mut wanted = Vec::with_capacity(ids.size_hint().0);
     ids.enumerate().for_each(|(position, id)| wanted.extend(id.map(|id| (id, position))));
     wanted.sort_by_key(|&(id, _)| id);
     wanted
 }
 
-pub(crate) fn correlated(id: u64) -> Option<u64> {
+fn correlated(id: u64) -> Option<u64> {
     (id != 0).then_some(id)
 }
 
 pub(super) struct Joins<'a> {
     process: &'a Process,
     parts: Parts,
-    calls: Option<CallLookup>,
+    calls: Option<Lookup<ApiCall>>,
     attributions: Groups<'a, Attribution>,
     /// By correlation id, graph node and dispatch.
     operators: Option<[Lookup<Attribution>; 3]>,
@@ -81,7 +56,9 @@ impl<'a> Joins<'a> {
         ];
         let operators = (parts.has(Parts::ORIGIN_OPERATORS | Parts::CALL_OPERATORS))
             .then(|| keys.map(|key| Lookup::new(&attributions, key, |_, _| true)));
-        let calls = parts.has(Parts::ORIGIN_CALLS).then(|| CallLookup::new(calls));
+        let calls = parts.has(Parts::ORIGIN_CALLS).then(|| {
+            Lookup::new(calls, (CORRELATION, |call| Some(call.correlation_id)), is_around)
+        });
         Self { process, parts, calls, attributions, operators }
     }
 
@@ -118,7 +95,12 @@ impl<'a> Joins<'a> {
             .chain(memsets.iter().map(|memset| memset.correlation_id));
         let correlations = wanted(ids.map(correlated));
         if let Some(lookup) = &mut self.calls {
-            lookup.find(calls, &correlations, &mut origins, |origin| &mut origin.call)?;
+            lookup.find(calls, &correlations, |position, call| {
+                let known = &mut origins[position].call;
+                if known.as_ref().is_none_or(|known| is_around(call, known)) {
+                    *known = Some(*call);
+                }
+            })?;
         }
         let operators = self.operators.as_mut().filter(|_| self.parts.has(Parts::ORIGIN_OPERATORS));
         let Some([by_call, by_node, by_dispatch]) = operators else { return Ok(origins) };

@@ -5,17 +5,18 @@ mod joins;
 mod lookup;
 mod ordered;
 mod parts;
+mod source;
 
 use schema::rows::{
-    Allocation, ApiCall, Kernel, Marker, MemoryCopy, Memset, OperatorCall, OperatorId, Record,
-    Tables, Wait,
+    Allocation, ApiCall, Kernel, Marker, MemoryCopy, Memset, OperatorCall, OperatorId, Tables, Wait,
 };
-use schema::{TimeRange, Timed};
 
 use joins::Joins;
 pub use joins::Origin;
-use ordered::{ByTime, Ordered};
+use ordered::Ordered;
 pub use parts::{Parts, Request};
+use source::ByTime;
+pub(crate) use source::{Order, Source, next_bound, source};
 
 use crate::{Error, Process};
 
@@ -51,32 +52,7 @@ impl Process {
     }
 }
 
-trait Source: Send {
-    fn is_done(&self) -> bool;
-    fn next_bound(&mut self) -> Result<Option<u64>, Error>;
-    fn take_into(&mut self, tables: &mut Tables, bound: Option<u64>, period: TimeRange);
-}
-
-impl<R: Record + Timed> Source for Ordered<'_, R, ByTime> {
-    fn is_done(&self) -> bool {
-        self.is_done()
-    }
-
-    fn next_bound(&mut self) -> Result<Option<u64>, Error> {
-        self.next_bound()
-    }
-
-    fn take_into(&mut self, tables: &mut Tables, bound: Option<u64>, period: TimeRange) {
-        let mut rows = self.take(bound);
-        if period != TimeRange::ALL {
-            rows.retain(|row| row.time_range().overlaps(period));
-        }
-        *R::rows_mut(tables) = rows;
-    }
-}
-
 struct Slicer<'a> {
-    period: TimeRange,
     /// Apart from the others, since the joins share its groups.
     calls: Ordered<'a, ApiCall, ByTime>,
     others: Vec<Box<dyn Source + 'a>>,
@@ -85,24 +61,18 @@ struct Slicer<'a> {
 
 impl<'a> Slicer<'a> {
     fn new(process: &'a Process, Request { period, parts }: Request) -> Self {
-        fn source<R: Record + Timed>(
-            process: &Process,
-            period: Option<TimeRange>,
-        ) -> Box<dyn Source + '_> {
-            Box::new(Ordered::<R, ByTime>::new(process, period))
-        }
         let of = |part| parts.has(part).then_some(period);
         let calls = Ordered::new(process, of(Parts::API_CALLS));
         let others = vec![
-            source::<Kernel>(process, of(Parts::KERNELS)),
-            source::<MemoryCopy>(process, of(Parts::COPIES)),
-            source::<Memset>(process, of(Parts::MEMSETS)),
-            source::<Allocation>(process, of(Parts::ALLOCATIONS)),
-            source::<Marker>(process, of(Parts::MARKERS)),
-            source::<Wait>(process, of(Parts::WAITS)),
-            source::<OperatorCall>(process, of(Parts::OPERATOR_CALLS)),
+            source::<Kernel, ByTime>(process, of(Parts::KERNELS)),
+            source::<MemoryCopy, ByTime>(process, of(Parts::COPIES)),
+            source::<Memset, ByTime>(process, of(Parts::MEMSETS)),
+            source::<Allocation, ByTime>(process, of(Parts::ALLOCATIONS)),
+            source::<Marker, ByTime>(process, of(Parts::MARKERS)),
+            source::<Wait, ByTime>(process, of(Parts::WAITS)),
+            source::<OperatorCall, ByTime>(process, of(Parts::OPERATOR_CALLS)),
         ];
-        Self { period, joins: Joins::new(process, parts, &calls.groups), calls, others }
+        Self { joins: Joins::new(process, parts, &calls.groups), calls, others }
     }
 
     fn is_done(&self) -> bool {
@@ -110,15 +80,10 @@ impl<'a> Slicer<'a> {
     }
 
     fn next(&mut self) -> Result<Slice, Error> {
-        let mut bound = self.calls.next_bound()?;
-        for source in &mut self.others {
-            bound = bound.into_iter().chain(source.next_bound()?).min();
-        }
+        let bound = next_bound(&mut self.others)?.into_iter().chain(self.calls.next_bound()?).min();
         let mut slice = Slice { end_ns: bound.unwrap_or(u64::MAX), ..Slice::default() };
-        self.calls.take_into(&mut slice.tables, bound, self.period);
-        for source in &mut self.others {
-            source.take_into(&mut slice.tables, bound, self.period);
-        }
+        self.calls.take_into(&mut slice.tables, bound);
+        self.others.iter_mut().for_each(|source| source.take_into(&mut slice.tables, bound));
         self.joins.fill(&mut slice, &mut self.calls.groups)?;
         Ok(slice)
     }

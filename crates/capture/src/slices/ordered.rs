@@ -5,44 +5,16 @@ use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use schema::rows::Record;
-use schema::{TimeRange, Timed};
+use schema::TimeRange;
+use schema::rows::{Record, Tables};
 
 use super::groups::{Groups, Rows};
+use super::source::{Order, Source};
 use crate::scan::{Limit, batch_rows};
 use crate::{Error, Process};
 
 /// Few enough that a step's rows and their joins stay in the cache.
 const STEP_ROWS: usize = 1 << 13;
-
-/// Rows that are equal in it keep their stored order.
-pub(crate) trait Order<R> {
-    /// The column of [`Self::key`].
-    const COLUMN: &str;
-
-    fn key(row: &R) -> u64;
-
-    /// Among rows with one key.
-    fn rest(row: &R) -> impl Ord + use<Self, R>;
-
-    fn sort(rows: &mut [R]) {
-        rows.sort_by_key(|row| (Self::key(row), Self::rest(row)));
-    }
-}
-
-pub(crate) struct ByTime;
-
-impl<R: Timed> Order<R> for ByTime {
-    const COLUMN: &str = "start_ns";
-
-    fn key(row: &R) -> u64 {
-        row.time_range().start_ns
-    }
-
-    fn rest(row: &R) -> impl Ord + use<R> {
-        row.time_range().end_ns
-    }
-}
 
 pub(crate) struct Ordered<'a, R, O> {
     pub groups: Groups<'a, R>,
@@ -50,7 +22,8 @@ pub(crate) struct Ordered<'a, R, O> {
     unread: Vec<Unread>,
     /// By group.
     runs: Vec<Run<R>>,
-    order: PhantomData<O>,
+    period: TimeRange,
+    order: PhantomData<fn(O)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -87,51 +60,13 @@ impl<'a, R: Record, O: Order<R>> Ordered<'a, R, O> {
             }
         }
         unread.sort_by_key(|&unread| Reverse(unread));
-        Self { groups, unread, runs: Vec::new(), order: PhantomData }
-    }
-
-    pub fn is_done(&self) -> bool {
-        self.unread.is_empty() && self.runs.is_empty()
-    }
-
-    /// A key below which every row has been read, and lie at least one and not many. `None` if
-    /// that holds for all that is left.
-    pub fn next_bound(&mut self) -> Result<Option<u64>, Error> {
-        let first = |runs: &[Run<R>]| runs.iter().map(|run| O::key(&run.rows[run.taken])).min();
-        let mut least = first(&self.runs);
-        while let Some(next) = self.unread.pop_if(|next| least.is_none_or(|key| next.least <= key))
-        {
-            self.read(next)?;
-            least = first(&self.runs);
+        Self {
+            groups,
+            unread,
+            runs: Vec::new(),
+            period: period.unwrap_or(TimeRange::ALL),
+            order: PhantomData,
         }
-        let Some(least) = least else { return Ok(None) };
-        let share = STEP_ROWS.min(batch_rows()).div_ceil(self.runs.len());
-        let ends = self.runs.iter().filter_map(|run| run.rows.get(run.taken + share).map(O::key));
-        let bound = ends.chain(self.unread.last().map(|next| next.least)).min();
-        Ok(bound.and_then(|bound| Some(bound.max(least.checked_add(1)?))))
-    }
-
-    /// The rows below `bound`, which is at most [`Self::next_bound`].
-    pub fn take(&mut self, bound: Option<u64>) -> Vec<R> {
-        let (mut rows, mut sources) = (Vec::new(), 0);
-        self.runs.retain_mut(|run| {
-            let rest = &run.rows[run.taken..];
-            let count = rest.partition_point(|row| bound.is_none_or(|bound| O::key(row) < bound));
-            rows.extend_from_slice(&rest[..count]);
-            sources += usize::from(count > 0);
-            run.taken += count;
-            count < rest.len()
-        });
-        if sources > 1 {
-            O::sort(&mut rows);
-        }
-        rows
-    }
-
-    /// The next few rows; `None` at the end.
-    pub fn next_rows(&mut self) -> Result<Option<Vec<R>>, Error> {
-        let bound = self.next_bound()?;
-        Ok((!self.is_done()).then(|| self.take(bound)))
     }
 
     fn read(&mut self, Unread { group, skipped, .. }: Unread) -> Result<(), Error> {
@@ -158,5 +93,45 @@ impl<'a, R: Record, O: Order<R>> Ordered<'a, R, O> {
             let (before, after) = (O::key(&rows[count - 1]), O::key(&rows[count]));
             after - before > last - after
         })
+    }
+}
+
+impl<R: Record, O: Order<R>> Source for Ordered<'_, R, O> {
+    fn is_done(&self) -> bool {
+        self.unread.is_empty() && self.runs.is_empty()
+    }
+
+    fn next_bound(&mut self) -> Result<Option<u64>, Error> {
+        let first = |runs: &[Run<R>]| runs.iter().map(|run| O::key(&run.rows[run.taken])).min();
+        let mut least = first(&self.runs);
+        while let Some(next) = self.unread.pop_if(|next| least.is_none_or(|key| next.least <= key))
+        {
+            self.read(next)?;
+            least = first(&self.runs);
+        }
+        let Some(least) = least else { return Ok(None) };
+        let share = STEP_ROWS.min(batch_rows()).div_ceil(self.runs.len());
+        let ends = self.runs.iter().filter_map(|run| run.rows.get(run.taken + share).map(O::key));
+        let bound = ends.chain(self.unread.last().map(|next| next.least)).min();
+        Ok(bound.and_then(|bound| Some(bound.max(least.checked_add(1)?))))
+    }
+
+    fn take_into(&mut self, tables: &mut Tables, bound: Option<u64>) {
+        let (mut rows, mut sources) = (Vec::new(), 0);
+        self.runs.retain_mut(|run| {
+            let rest = &run.rows[run.taken..];
+            let count = rest.partition_point(|row| bound.is_none_or(|bound| O::key(row) < bound));
+            rows.extend_from_slice(&rest[..count]);
+            sources += usize::from(count > 0);
+            run.taken += count;
+            count < rest.len()
+        });
+        if sources > 1 {
+            O::sort(&mut rows);
+        }
+        if self.period != TimeRange::ALL {
+            rows.retain(|row| row.period().is_none_or(|period| period.overlaps(self.period)));
+        }
+        *R::rows_mut(tables) = rows;
     }
 }

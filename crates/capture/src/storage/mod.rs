@@ -9,6 +9,7 @@ mod column_writer;
 mod footer;
 mod manifest;
 mod process_folder;
+mod spool;
 mod stored_table;
 mod table_file;
 mod table_writer;
@@ -21,6 +22,7 @@ use rayon::prelude::*;
 
 pub use manifest::Manifest;
 pub use process_folder::write_process;
+pub use spool::Spool;
 pub(crate) use stored_table::StoredTable;
 
 use crate::{Capture, Error, Process, Progress};

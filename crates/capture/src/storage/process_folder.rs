@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -45,7 +46,7 @@ pub(super) fn stored_bytes(folder: &Path) -> u64 {
 /// Advances `progress` by the bytes read.
 pub(super) fn open(folder: &Path, progress: &dyn Progress) -> Result<Process, Error> {
     if !folder.join(DESCRIPTION_FILE).exists() {
-        return read_journal(folder, Span::Whole, progress);
+        return read_journal(folder, Span::Whole, &std::env::temp_dir(), progress);
     }
     let description: Description = load_versioned(&folder.join(DESCRIPTION_FILE))?;
     let mut process = Process::new(description.info);
@@ -107,17 +108,28 @@ fn write_table(
 ) -> Result<Checksums, Error> {
     let (table, path) = (process.table(name), table_path(folder, name));
     let failed = Error::writing(&path);
-    let file = draft(folder).map_err(&failed)?;
-    let output = file.as_file().try_clone();
-    let mut writer =
-        output.and_then(|file| TableWriter::new(file, table.columns(), true)).map_err(&failed)?;
-    for batch in process.scan(name, &Vec::from_iter(0..table.columns().len()), TimeRange::ALL) {
-        let batch = batch?;
-        progress.advance(batch.row_count as u64);
-        writer.push(batch, process).map_err(&failed)?;
+    let mut file = draft(folder).map_err(&failed)?;
+    let identity = Some((process.info.pid, process.info.rank));
+    let spooled = table.stored.filter(|stored| stored.final_for == identity);
+    if let Some(mut spooled) = spooled.and_then(|stored| stored.file.nameless.as_ref()) {
+        spooled
+            .rewind()
+            .and_then(|()| io::copy(&mut spooled, file.as_file_mut()))
+            .map_err(&failed)?;
+        progress.advance(table.row_count() as u64);
+    } else {
+        let output = file.as_file().try_clone();
+        let mut writer = output
+            .and_then(|file| TableWriter::new(file, table.columns(), true))
+            .map_err(&failed)?;
+        for batch in process.scan(name, &Vec::from_iter(0..table.columns().len()), TimeRange::ALL) {
+            let batch = batch?;
+            progress.advance(batch.row_count as u64);
+            writer.push(batch, process).map_err(&failed)?;
+        }
+        writer.finish(process).map_err(&failed)?;
     }
-    let checksums =
-        writer.finish(process).and_then(|file| Checksums::of(&file)).map_err(&failed)?;
+    let checksums = Checksums::of(file.as_file()).map_err(&failed)?;
     file.persist(&path).map_err(|failure| failed(failure.error))?;
     Ok(checksums)
 }

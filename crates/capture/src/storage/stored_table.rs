@@ -16,6 +16,8 @@ pub(crate) struct StoredTable {
     pub(super) file: Arc<TableFile>,
     /// None is empty.
     pub groups: Vec<Group>,
+    /// The pid and the rank in a file that was just made, if a capture can have it as it is.
+    pub(super) final_for: Option<(u32, Option<u32>)>,
 }
 
 #[derive(Clone)]
@@ -32,7 +34,7 @@ pub(crate) struct Group {
 impl StoredTable {
     pub(super) fn new(mut file: TableFile) -> Result<Self, Error> {
         let stated = std::mem::take(&mut file.index.bounds);
-        let mut table = Self { file: Arc::new(file), groups: Vec::new() };
+        let mut table = Self { file: Arc::new(file), groups: Vec::new(), final_for: None };
         let groups = (0..table.file.group_count()).into_par_iter().map(|in_file| {
             let bounds = table.columns().iter().map(|column| match is_key(column) {
                 true => stated.get(column.name)?.get(in_file).copied(),
@@ -59,12 +61,14 @@ impl StoredTable {
 
     /// Drops the rows outside `limits`. It reads only the groups that they cut through.
     pub fn narrow(&mut self, limits: &[Limit]) -> Result<(), Error> {
+        let before = self.row_count();
         let narrowed = self.groups.par_iter().filter_map(|group| match group.cut_by(limits)? {
             all if all.len() == group.limits.len() => Some(Ok(group.clone())),
             all => Some(self.measure(group.in_file, all)),
         });
         let groups = narrowed.collect::<Result<_, _>>()?;
         self.set_groups(groups);
+        self.final_for = self.final_for.filter(|_| self.row_count() == before);
         Ok(())
     }
 

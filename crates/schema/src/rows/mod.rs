@@ -84,6 +84,20 @@ macro_rules! tables {
                 vec![$((stringify!($table), &mut self.$table),)+]
             }
 
+            pub fn append(&mut self, more: Self) {
+                $(match self.$table.is_empty() {
+                    true => self.$table = more.$table,
+                    false => self.$table.extend(more.$table),
+                })+
+            }
+
+            /// Exchanges the table of that name with `other`'s.
+            pub fn swap(&mut self, other: &mut Self, name: &str) {
+                $(if name == stringify!($table) {
+                    std::mem::swap(&mut self.$table, &mut other.$table);
+                })+
+            }
+
             /// Returns false if the tag is unknown or the bytes are not such a row.
             #[deny(unreachable_patterns)]
             pub fn push_encoded(&mut self, tag: u8, bytes: impl Decode) -> bool {

@@ -77,7 +77,7 @@ impl PausedRecording {
                 interrupts.await_line();
             }
         }
-        Ok(self.stop()?.1)
+        Ok(self.stop()?.1.load_events(&capture::NoProgress)?)
     }
 
     /// Returns once every process is collecting.
@@ -92,7 +92,7 @@ impl PausedRecording {
         self.ask(latest)
     }
 
-    /// Returns the window's number and its records, once every process has written them.
+    /// Returns the window's number and its records, streamed, once every process has written them.
     pub fn stop(&self) -> anyhow::Result<(u64, Capture)> {
         let opening = Request::latest(&self.folder).unwrap_or_default();
         if !opening.collects() {
@@ -106,7 +106,7 @@ impl PausedRecording {
             else {
                 continue;
             };
-            let mut process = read_journal(&folder, Span::LastWindow, &bar)?;
+            let mut process = read_journal(&folder, Span::LastWindow, &folder, &bar)?;
             if answered == opening && process.info.end_ns.is_none() {
                 let message = "The process died during the window, so up to the last second of its \
                                records may be missing.";

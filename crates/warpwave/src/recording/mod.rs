@@ -45,6 +45,12 @@ pub struct Recording {
 impl Recording {
     /// Runs the program once. `folder` comes from [`folder::claim`], and can take several runs.
     pub fn run(&self, folder: &Path) -> anyhow::Result<Recorded> {
+        let recorded = self.run_streamed(folder)?;
+        Ok(Recorded { capture: recorded.capture.load_events(&capture::NoProgress)?, ..recorded })
+    }
+
+    /// The same, but the events of a long run stay on disk.
+    pub fn run_streamed(&self, folder: &Path) -> anyhow::Result<Recorded> {
         let collector = library::unpack()?;
         let mut settings = self.settings.clone();
         settings.folder = std::path::absolute(folder)?;

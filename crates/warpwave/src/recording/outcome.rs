@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use capture::storage::write_process;
-use capture::{Capture, Cause, Exit, Process, ProcessInfo, Progress, Severity, read_journal};
+use capture::{
+    Capture, Cause, Exit, NoProgress, Process, ProcessInfo, Progress, Severity, read_journal,
+};
 use formats::At;
 use journal::{Settings, Span, job};
 use rayon::prelude::*;
@@ -29,7 +31,16 @@ pub(super) fn gather(
     ended: &Ended,
 ) -> anyhow::Result<Recorded> {
     let bar = Bar::default();
-    let mut capture = read_journals(settings, ended.pid, &bar)?;
+    let mut capture = match read_journals(settings, ended.pid, &bar) {
+        Err(error) if matches!(error.downcast_ref(), Some(capture::Error::Write { .. })) => {
+            let (capture, storage_error) = (Capture::default(), Some(error));
+            return Ok(Recorded { capture, exit: ended.exit, storage_error });
+        }
+        read => read?,
+    };
+    if settings.counters.is_some() {
+        capture = capture.load_events(&NoProgress)?;
+    }
     // Programs that set their title overwrite their environment, and so only seem to lack ours.
     let is_traced = |pid| capture.processes.iter().any(|process| process.info.pid == pid);
     let untraced: Vec<_> = ended.untraced.iter().filter(|child| !is_traced(child.pid)).collect();
@@ -83,8 +94,18 @@ fn read_journals(settings: &Settings, main_pid: u32, bar: &Bar) -> anyhow::Resul
     let folders: Vec<_> = near.map(|entry| entry.path()).filter(is_ours).collect();
     let sizes = folders.iter().filter_map(|folder| journal(folder).metadata().ok());
     bar.begin("Reading the journals", sizes.map(|file| file.len()).sum());
-    let processes = folders.par_iter().map(|folder| read_journal(folder, Span::Whole, bar));
+    let processes = folders.par_iter().map(|folder| convert(folder, bar));
     Ok(Capture { processes: processes.collect::<Result<_, _>>()? })
+}
+
+/// The capture's own disk is the likelier to have room, unless the journal has filled it.
+fn convert(folder: &Path, bar: &Bar) -> Result<Process, capture::Error> {
+    match read_journal(folder, Span::Whole, folder, bar) {
+        Err(capture::Error::Write { .. }) => {
+            read_journal(folder, Span::Whole, &std::env::temp_dir(), bar)
+        }
+        converted => converted,
+    }
 }
 
 /// A daemon that outlives the program goes on writing its journal.

@@ -82,7 +82,10 @@ impl Export {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         self.check_usage()?;
         let destination = self.destination()?;
-        let mut capture = self.inputs.open()?;
+        let mut capture = match self.to {
+            Target::Capture => self.inputs.open_streamed()?,
+            _ => self.inputs.open()?,
+        };
         tell_caveats(&capture);
         if capture.time_range().is_none() {
             say("nothing with a time is left to export. Check --start and --end.");

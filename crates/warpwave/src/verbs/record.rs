@@ -115,7 +115,7 @@ impl Record {
         }
         let mut recorded = match counters {
             Some(plan) => plan.run(recording, &folder)?,
-            None => recording.run(&folder)?,
+            None => recording.run_streamed(&folder)?,
         };
         if let Err(error) = recording::attempts::separate(&mut recorded.capture, &folder) {
             say(&format!("the job was restarted, and its attempts could not be parted: {error:#}"));
@@ -132,13 +132,17 @@ pub fn announce(recorded: &Recorded, folder: &Path, quiet: bool) {
     }
     // The ranks of a job share one terminal, so the others speak only of trouble.
     let is_first = journal::job::place().is_none_or(|place| place.rank == 0);
-    if !quiet && (is_first || !recorded.capture.is_complete()) {
+    let is_unread = recorded.capture.processes.is_empty();
+    if !quiet && !is_unread && (is_first || !recorded.capture.is_complete()) {
         summarise(&recorded.capture, folder);
     }
 }
 
 pub fn summarise(capture: &capture::Capture, folder: &Path) {
-    super::report::print_summary(capture);
+    match capture.clone().load_events(&capture::NoProgress) {
+        Ok(whole) => super::report::print_summary(&whole),
+        Err(error) => say(&error.to_string()),
+    }
     crate::input::tell_attempts(&[folder.into()]);
     match capture.processes.iter().any(|process| process.info.world_size > Some(1)) {
         true => say(&format!("for the whole job: warpwave ranks {}", folder.display())),

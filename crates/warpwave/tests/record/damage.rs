@@ -71,7 +71,8 @@ fn no_byte_of_a_journal_can_be_lost_or_changed_into_other_records() {
     let whole = fs::read(&path).unwrap();
     let kept = |bytes: &[u8]| {
         fs::write(&path, bytes).unwrap();
-        let process = capture::read_journal(folder.path(), Default::default(), &NoProgress)?;
+        let process =
+            capture::read_journal(folder.path(), Default::default(), folder.path(), &NoProgress)?;
         let markers = &process.tables.markers;
         for (marker, name) in markers.iter().zip(names) {
             assert_eq!(

@@ -1,0 +1,60 @@
+//! Tables that advance side by side in one order.
+
+use schema::rows::{Record, Tables};
+use schema::{TimeRange, Timed};
+
+use super::ordered::Ordered;
+use crate::{Error, Process};
+
+/// Rows that are equal in it keep their stored order.
+pub(crate) trait Order<R> {
+    /// The column of [`Self::key`].
+    const COLUMN: &str;
+
+    fn key(row: &R) -> u64;
+
+    /// Among rows with one key.
+    fn rest(row: &R) -> impl Ord + use<Self, R>;
+
+    fn sort(rows: &mut [R]) {
+        rows.sort_by_key(|row| (Self::key(row), Self::rest(row)));
+    }
+}
+
+pub(crate) struct ByTime;
+
+impl<R: Timed> Order<R> for ByTime {
+    const COLUMN: &str = "start_ns";
+
+    fn key(row: &R) -> u64 {
+        row.time_range().start_ns
+    }
+
+    fn rest(row: &R) -> impl Ord + use<R> {
+        row.time_range().end_ns
+    }
+}
+
+pub(crate) trait Source: Send {
+    fn is_done(&self) -> bool;
+
+    /// A key below which every row has been read, and lie at least one and not many. `None` if
+    /// that holds for all that is left.
+    fn next_bound(&mut self) -> Result<Option<u64>, Error>;
+
+    /// Makes the rows below `bound`, which is at most [`Self::next_bound`], its table in `tables`.
+    fn take_into(&mut self, tables: &mut Tables, bound: Option<u64>);
+}
+
+/// The rows that overlap `period`, and with `None` none.
+pub(crate) fn source<'a, R: Record, O: Order<R> + 'a>(
+    process: &'a Process,
+    period: Option<TimeRange>,
+) -> Box<dyn Source + 'a> {
+    Box::new(Ordered::<R, O>::new(process, period))
+}
+
+pub(crate) fn next_bound(sources: &mut [Box<dyn Source + '_>]) -> Result<Option<u64>, Error> {
+    let mut bounds = sources.iter_mut().map(|source| source.next_bound());
+    bounds.try_fold(None, |least, bound| Ok(bound?.into_iter().chain(least).min()))
+}
