@@ -36,7 +36,7 @@ ZOOM = """async () => {
 }"""
 
 
-def generate(folder: Path, launches: int) -> None:
+def generate(folder: Path, launches: int, with_operators: bool = False) -> None:
     import numpy
     import pyarrow
     import pyarrow.parquet
@@ -66,6 +66,12 @@ def generate(folder: Path, launches: int) -> None:
             "status": numbers * 0,
         },
     }
+    if with_operators:
+        tables["operators"] = {"name": [f"aten::op_{at % 50}" for at in range(STEP_LAUNCHES)]}
+        tables["attributions"] = {
+            "operator_id": numbers % STEP_LAUNCHES,
+            "correlation_id": numbers + 1,
+        }
     (folder / "process").mkdir(parents=True)
     checksums = {}
     for name, columns in tables.items():

@@ -43,6 +43,10 @@ impl Input {
     pub fn open(&self) -> anyhow::Result<Capture> {
         self.window.open(std::slice::from_ref(&self.path)).inspect(tell_caveats)
     }
+
+    pub fn open_streamed(&self) -> anyhow::Result<Capture> {
+        self.window.open_streamed(std::slice::from_ref(&self.path)).inspect(tell_caveats)
+    }
 }
 
 /// `INPUT…`, read as one capture.

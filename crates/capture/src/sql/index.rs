@@ -3,23 +3,18 @@
 
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::slice::ParallelSliceMut;
 use rusqlite::types::ValueRef;
 use rustc_hash::FxHasher;
-use serde::{Deserialize, Serialize};
 
+use super::SqlError;
+use super::attribute::Type;
+use super::page::Page;
+use super::plan::Plan;
 use super::relation::Relation;
-
-/// The constraints that a lookup has values for, in the order of those values.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Plan {
-    pub equal: Vec<usize>,
-    /// A numeric attribute that is bounded from below, from above, or both.
-    pub bounded: Option<usize>,
-    pub has_lower: bool,
-    pub has_upper: bool,
-}
+use crate::Values;
 
 struct Entry {
     hash: u32,
@@ -33,20 +28,26 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(relation: &Relation, plan: Plan) -> Self {
-        let mut last = None;
-        let entries = (0..relation.row_count()).filter_map(|row| {
-            let part = *last.insert(relation.part_with(row, last));
-            let hash = hash(plan.equal.iter().map(|&attribute| part.value(row, attribute)))?;
-            let bounded =
-                plan.bounded.map_or(Some(0.0), |bounded| number(part.value(row, bounded)))?;
-            Some(Entry { hash, row: row as u32, bounded })
-        });
-        let mut entries: Vec<_> = entries.collect();
-        entries.par_sort_unstable_by(|a, b| {
+    pub fn new(relation: &Arc<Relation>, plan: Plan) -> Result<Self, SqlError> {
+        let mut entries = Vec::new();
+        for page in (0..relation.chunks.len()).map(|chunk| Page::new(relation, chunk)) {
+            let read = |&attribute: &usize| {
+                Ok((relation.attributes[attribute].sql_type(), page.column(attribute)?))
+            };
+            let equal = plan.equal.iter().map(read).collect::<Result<Vec<_>, SqlError>>()?;
+            let bounded = plan.bounded.as_ref().map(read).transpose()?;
+            entries.extend(page.chunk().rows.clone().enumerate().filter_map(|(at, row)| {
+                let value = |&(sql_type, values): &(Type, &Values)| {
+                    relation.catalog.value(sql_type, values.get(at))
+                };
+                let bounded = bounded.as_ref().map(value).map_or(Some(0.0), number)?;
+                Some(Entry { hash: hash(equal.iter().map(value))?, row: row as u32, bounded })
+            }));
+        }
+        entries.par_sort_unstable_by(|a: &Entry, b| {
             a.hash.cmp(&b.hash).then(a.bounded.total_cmp(&b.bounded)).then(a.row.cmp(&b.row))
         });
-        Self { plan, entries }
+        Ok(Self { plan, entries })
     }
 
     pub fn row(&self, entry: usize) -> usize {
@@ -60,7 +61,7 @@ impl Index {
         }
         let (equal, bounds) = values.split_at(self.plan.equal.len());
         let needs_conversion = |(value, &attribute): (&ValueRef, &usize)| {
-            relation.attributes[attribute].is_text() == number(*value).is_some()
+            (relation.attributes[attribute].sql_type() == Type::Text) == number(*value).is_some()
         };
         let is_comparable = !equal.iter().zip(&self.plan.equal).any(needs_conversion);
         let Some(hash) = hash(equal.iter().copied()).filter(|_| is_comparable) else {

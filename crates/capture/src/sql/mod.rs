@@ -1,4 +1,5 @@
-//! SQL over a capture. SQLite reads the rows where they lie, so opening a database copies nothing.
+//! SQL over a capture. SQLite reads the columns and row groups that a query needs, where they
+//! lie. Grouping, and the joins and filters under it, are done on whole columns first.
 //!
 //! ```
 //! use warpwave_capture::{Capture, sql::{Database, Value}};
@@ -9,8 +10,15 @@
 //! # Ok::<(), warpwave_capture::sql::SqlError>(())
 //! ```
 
+mod attribute;
+mod catalog;
+mod cursor;
 mod index;
+mod page;
+mod plan;
+mod pushdown;
 mod relation;
+mod statistics;
 mod virtual_table;
 
 use std::sync::Arc;
@@ -18,14 +26,25 @@ use std::sync::Arc;
 pub use rusqlite::types::Value;
 use rusqlite::{Connection, Statement, params};
 
-use crate::{Capture, Exit, Tables};
+use crate::{Capture, Exit};
+use catalog::Catalog;
+use pushdown::Pushdown;
+use relation::Relation;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum SqlError {
     #[error("{0}")]
     Sqlite(String),
     #[error("only one statement that reads rows, such as SELECT, can be run")]
     NotAQuery,
+    #[error("{0}")]
+    Unreadable(String),
+}
+
+impl From<crate::Error> for SqlError {
+    fn from(error: crate::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
 }
 
 impl From<rusqlite::Error> for SqlError {
@@ -38,13 +57,21 @@ impl From<rusqlite::Error> for SqlError {
     }
 }
 
-pub struct Database(Connection);
+pub struct Database {
+    connection: Connection,
+    /// Only for a capture.
+    pushdown: Option<Pushdown>,
+}
 
-pub struct Query<'a>(Statement<'a>);
+pub struct Query<'a> {
+    statement: Statement<'a>,
+    /// As the user's statement has them, which may not be the one that runs.
+    column_names: Vec<String>,
+}
 
 impl From<Connection> for Database {
     fn from(connection: Connection) -> Self {
-        Self(connection)
+        Self { connection, pushdown: None }
     }
 }
 
@@ -52,30 +79,32 @@ impl Database {
     pub fn open(capture: Capture) -> Result<Self, SqlError> {
         let connection = Connection::open_in_memory()?;
         add_processes(&connection, &capture)?;
-        virtual_table::register(&connection, Arc::new(capture))?;
-        for (name, _) in Tables::default().all() {
-            connection.execute_batch(&format!("create virtual table \"{name}\" using capture"))?;
-        }
-        Ok(Self(connection))
+        let relations = Relation::all(&Arc::new(Catalog::new(capture)));
+        virtual_table::register(&connection, &relations)?;
+        let tallies = statistics::register(&connection)?;
+        Ok(Self { connection, pushdown: Some(Pushdown::new(relations, tallies)) })
     }
 
+    /// This already does the grouping, whose results stay until the database is dropped.
     pub fn prepare(&self, sql: &str) -> Result<Query<'_>, SqlError> {
-        let statement = self.0.prepare(sql)?;
+        let statement = self.connection.prepare(sql)?;
         if statement.column_count() == 0 || !statement.readonly() {
             return Err(SqlError::NotAQuery);
         }
-        Ok(Query(statement))
+        let column_names = statement.column_names().into_iter().map(Into::into).collect();
+        let faster = self.pushdown.as_ref().map(|it| it.prepare(&self.connection, sql));
+        Ok(Query { statement: faster.transpose()?.flatten().unwrap_or(statement), column_names })
     }
 }
 
 impl Query<'_> {
     pub fn column_names(&self) -> Vec<&str> {
-        self.0.column_names()
+        self.column_names.iter().map(String::as_str).collect()
     }
 
     pub fn rows(&mut self) -> impl Iterator<Item = Result<Vec<Value>, SqlError>> {
-        let columns = self.0.column_count();
-        let rows = self.0.raw_query();
+        let columns = self.statement.column_count();
+        let rows = self.statement.raw_query();
         rows.and_then(move |row| (0..columns).map(|column| value(row, column)).collect())
     }
 }

@@ -25,7 +25,7 @@ pub struct Query {
 
 impl Query {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let database = Database::open(self.input.open()?)?;
+        let database = Database::open(self.input.open_streamed()?)?;
         let explain = |error: SqlError| {
             let path = self.input.path.display();
             anyhow!(

@@ -122,3 +122,21 @@ fn a_query_writes_nothing_and_explains_its_failure() {
     }
     assert!(!capture.path().join("copy.db").exists());
 }
+
+#[test]
+fn a_join_pairs_rows_across_row_groups_and_processes() {
+    let first = Program::repeating(50, |p| p.launch("a", US).launch("b", 3 * US));
+    let mut second = Program::repeating(5, |p| p.launch("b", 7 * US));
+    second.process.info.pid = 8;
+    let (whole, folder) = (save(&[&first, &second]), tempfile::tempdir().unwrap());
+    let capture = folder.path().join("small-groups");
+    let mut export = warpwave();
+    export.env("WARPWAVE_BATCH_ROWS", "7").arg("export").arg(whole.path());
+    export.args(["--to", "capture", "-o"]).arg(&capture).run().succeeds();
+    let sql = "select k.name, count(*), sum(k.duration_ns), median(k.duration_ns)
+        from kernels k join api_calls using (pid, correlation_id) group by 1";
+    assert_eq!(query(&capture, sql), ["a|50|50000|1000.0", "b|55|185000|3000.0"]);
+    let some = "from kernels where pid = 7 and dispatch_id between 14 and 15";
+    assert_eq!(query(&capture, &format!("select name {some}")), ["b", "a"]);
+    assert_eq!(query(&capture, &format!("select sum(duration_ns) {some}")), ["4000"]);
+}
