@@ -6,12 +6,13 @@ pub struct Durations {
     pub total_ns: u64,
     pub min_ns: u64,
     pub max_ns: u64,
-    squares: f64,
+    /// Exact, so that no cancellation spoils the deviation and no order of merging changes it.
+    squares: u128,
 }
 
 impl Default for Durations {
     fn default() -> Self {
-        Self { count: 0, total_ns: 0, min_ns: u64::MAX, max_ns: 0, squares: 0.0 }
+        Self { count: 0, total_ns: 0, min_ns: u64::MAX, max_ns: 0, squares: 0 }
     }
 }
 
@@ -23,7 +24,7 @@ impl Durations {
             total_ns: ns,
             min_ns: ns,
             max_ns: ns,
-            squares: (ns as f64).powi(2),
+            squares: u128::from(ns).pow(2),
         });
     }
 
@@ -33,7 +34,7 @@ impl Durations {
         self.total_ns = self.total_ns.saturating_add(other.total_ns);
         self.min_ns = self.min_ns.min(other.min_ns);
         self.max_ns = self.max_ns.max(other.max_ns);
-        self.squares += other.squares;
+        self.squares = self.squares.saturating_add(other.squares);
     }
 
     /// NaN without any.
@@ -43,8 +44,10 @@ impl Durations {
 
     /// The sample standard deviation, which takes two durations.
     pub fn deviation_ns(&self) -> Option<f64> {
-        let around_mean = self.squares - self.mean_ns() * self.total_ns as f64;
-        (self.count > 1).then(|| (around_mean.max(0.0) / (self.count - 1) as f64).sqrt())
+        let (count, total_squared) = (u128::from(self.count), u128::from(self.total_ns).pow(2));
+        let whole = self.squares.saturating_sub(total_squared.checked_div(count)?) as f64;
+        let around_mean = whole - (total_squared % count) as f64 / count as f64;
+        (count > 1).then(|| (around_mean.max(0.0) / (count - 1) as f64).sqrt())
     }
 }
 

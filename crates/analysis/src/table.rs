@@ -81,6 +81,11 @@ impl Cell {
         (!text.is_empty()).then_some(text).into()
     }
 
+    /// A mean of counts, which scripts get as an integer if it is one.
+    pub fn number(value: f64) -> Self {
+        if value.fract() == 0.0 { Self::Integer(value as i128) } else { value.into() }
+    }
+
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
             Self::Integer(integer) => Some(integer as f64),

@@ -31,6 +31,16 @@ impl Capture {
         Self::of_readable(self.processes.into_par_iter().map(load).collect())
     }
 
+    /// Loads the events of the processes that have counters or samples, which are looked up by
+    /// their kernels in any order.
+    pub fn load_measured_events(&mut self, progress: &dyn Progress) -> Result<(), Error> {
+        let is_measured = |process: &&mut Process| {
+            let tables = &process.tables;
+            tables.counters.len() + tables.counter_samples.len() + tables.pc_samples.len() > 0
+        };
+        self.processes.iter_mut().filter(is_measured).try_for_each(|one| one.load_events(progress))
+    }
+
     pub fn crop(&mut self, window: TimeRange) -> Result<(), Error> {
         self.processes.par_iter_mut().try_for_each(|process| process.crop(window))
     }

@@ -1,9 +1,9 @@
 // The answer: how busy the GPU was, the critical path, and the findings.
 
 /** @type {(title: string, overview: Overview) => Child[]} */
-function overviewView(title, { headline, caveats, path }) {
+function overviewView(title, { headline, details, caveats, path }) {
   const caveat = (/** @type {string} */ text) => element("p", { class: text.startsWith("Incomplete") ? "caveat lost" : "caveat" }, ...prose(text));
-  return [aside(title), element("h1", {}, headline), ...pathView(path), ...caveats.map(caveat)];
+  return [aside(title), element("h1", {}, headline), ...details.map((text) => element("p", { class: "muted" }, ...prose(text))), ...pathView(path), ...caveats.map(caveat)];
 }
 
 /** @param {Overview["path"]} path */

@@ -19,6 +19,7 @@ interface Data {
 
 interface Overview {
   headline: string;
+  details: string[];
   caveats: string[];
   path: { name: string; ns: number }[];
   findings: Finding[];

@@ -1,8 +1,8 @@
 //! A [`Summary`] for the terminal and for scripts.
 
 use analysis::findings::Finding;
-use analysis::ranks::Job;
-use analysis::summary::{KernelTotals, Summary};
+use analysis::summary::{Position, Summary};
+use analysis::tally::KernelTotals;
 use analysis::units::{self, counted, duration, percent};
 use analysis::{Table, kernel_label};
 use serde_json::{Value, json};
@@ -24,8 +24,14 @@ pub struct Layout {
 
 pub fn summary_text(summary: &Summary, layout: Layout) -> String {
     let wrap = |text: &str| paragraph(text, "", layout.width);
-    let opening = headline(summary).into_iter().chain(summary.caveats.iter().cloned());
-    let mut sections = vec![opening.map(|sentence| wrap(&sentence)).collect::<String>()];
+    let opening = summary.headline.iter().chain(&summary.caveats);
+    let mut sections = vec![opening.map(|sentence| wrap(sentence)).collect::<String>()];
+    let tables = |position| {
+        let placed = summary.sections.iter().filter(move |one| one.position == position);
+        placed.map(|section| &section.table).filter(|table| !table.rows.is_empty())
+    };
+    sections
+        .extend(tables(Position::BeforeFindings).map(|table| terminal_table(table, layout.width)));
     let findings = summary.findings.iter().take(layout.findings).zip(1..);
     sections.extend(
         findings.map(|(finding, number)| finding_text(summary, finding, number, layout.width)),
@@ -43,74 +49,28 @@ pub fn summary_text(summary: &Summary, layout: Layout) -> String {
             .iter()
             .map(|open| wrap(&open.question) + &command_text(&open.words, layout.width)),
     );
-    let tables = [
-        &summary.kernel_table(),
-        &summary.copies,
-        &summary.calls,
-        &summary.ranges,
-        &summary.gpu_table(),
-    ];
-    sections.extend(
-        tables
-            .into_iter()
-            .filter(|table| !table.rows.is_empty())
-            .map(|table| top_rows(table, layout)),
-    );
-    sections.extend(summary.job.iter().map(|job| top_rows(&job.rank_table(), layout)));
+    sections.extend(tables(Position::AfterFindings).map(|table| top_rows(table, layout)));
     let detailed = summary.kernels.iter().take(if layout.kernel_details { layout.rows } else { 0 });
     sections.extend(detailed.map(|kernel| kernel_text(kernel, layout.width)));
     sections.join("\n")
 }
 
 pub fn summary_json(summary: &Summary) -> Value {
-    json!({
+    let mut all = json!({
         "complete": summary.is_complete,
         "kernel_count": summary.kernel_count,
         "kernel_ns": summary.kernel_ns,
         "gpu_busy_ns": summary.gpu_busy_ns(),
+        "gpu_active_ns": summary.gpu_active_ns(),
         "critical_path": summary.critical_path,
+        "steps": summary.steps,
         "findings": summary.findings,
         "questions": summary.questions,
-        "losses": json_rows(&summary.losses),
-        "processes": json_rows(&summary.processes),
-        "gpus": json_rows(&summary.gpu_table()),
-        "ranks": json_rows(&summary.job.as_ref().map(Job::rank_table).unwrap_or_default()),
-        "kernels": json_rows(&summary.kernel_table()),
-        "copies": json_rows(&summary.copies),
-        "calls": json_rows(&summary.calls),
-        "ranges": json_rows(&summary.ranges),
-    })
-}
-
-/// The answer in one or two sentences.
-pub(crate) fn headline(summary: &Summary) -> Vec<String> {
-    let kernels = match (counted(summary.kernel_count, "kernel"), summary.kernel_ns) {
-        (kernels, 0) if summary.kernel_count > 0 => format!("{kernels} ran, for an unknown time"),
-        (kernels, ns) => format!("{kernels} ran for {}", duration(ns as f64)),
-    };
-    let busy_ns: f64 = summary.gpus.iter().map(|gpu| gpu.work.busy_ns as f64).sum();
-    let span_ns: f64 = summary.gpus.iter().map(|gpu| gpu.span_ns() as f64).sum();
-    if summary.kernel_count == 0 && summary.gpus.is_empty() {
-        return vec!["No GPU work was recorded.".to_owned()];
+    });
+    for section in &summary.sections {
+        all[section.key] = json!(json_rows(&section.table));
     }
-    if summary.is_disturbed || span_ns == 0.0 {
-        let reason =
-            "Under counters or sampling, times include their cost, and idle time is not judged.";
-        return std::iter::once(format!("{kernels}."))
-            .chain(summary.is_disturbed.then(|| reason.to_owned()))
-            .collect();
-    }
-    let (busy, span) =
-        (percent(100.0 * busy_ns / span_ns), duration(span_ns / summary.gpus.len() as f64));
-    let first = match summary.gpus.len() {
-        1 => format!("The GPU was busy for {busy} of {span}; {kernels}."),
-        gpus => format!("{gpus} GPUs were busy for {busy} of {span} on average; {kernels}."),
-    };
-    let path = summary.critical_path;
-    let parts = path.parts().into_iter().filter(|&(_, ns)| ns > 0);
-    let shares = parts
-        .map(|(part, ns)| format!("{} {part}", percent(100.0 * ns as f64 / path.total_ns as f64)));
-    vec![first, format!("Critical path: {}.", shares.collect::<Vec<_>>().join(", "))]
+    all
 }
 
 /// Continued as a shell continues it, and never within a word, so that it can be pasted.
@@ -128,7 +88,7 @@ fn command_text(words: &[String], width: u16) -> String {
 }
 
 fn finding_text(summary: &Summary, finding: &Finding, number: usize, width: u16) -> String {
-    let (saving, share) = (duration(finding.saving_ns as f64), percent(finding.saving_pct));
+    let (saving, share) = (saving(finding), percent(finding.saving_pct));
     let title = format!("{}: could save {saving} ({share})", finding.rule.name());
     let mut text = paragraph(&title, &format!("{number}. "), width)
         + &paragraph(&finding.evidence, "   ", width);
@@ -139,6 +99,13 @@ fn finding_text(summary: &Summary, finding: &Finding, number: usize, width: u16)
     text + &paragraph(&finding.next_step, "   Next:  ", width)
 }
 
+pub(crate) fn saving(finding: &Finding) -> String {
+    match finding.saving_per_step_ns {
+        Some(ns) => format!("{} a step", duration(ns as f64)),
+        None => duration(finding.saving_ns as f64),
+    }
+}
+
 pub(crate) fn whereabouts(summary: &Summary, finding: &Finding) -> String {
     let place = &finding.place;
     let parts = [
@@ -146,7 +113,7 @@ pub(crate) fn whereabouts(summary: &Summary, finding: &Finding) -> String {
         place.operator.as_deref().map(innermost_operators),
         place.range.as_ref().map(|range| format!("range {range}")),
         place.kernel.as_ref().map(|name| format!("kernel {}", kernel_label(name))),
-        finding.process.clone().filter(|_| summary.processes.rows.len() > 1),
+        finding.process.clone().filter(|_| summary.process_count > 1),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
@@ -164,9 +131,10 @@ fn innermost_operators(path: &str) -> String {
 fn top_rows(table: &Table, layout: Layout) -> String {
     let rows = table.rows.iter().take(layout.rows).cloned().collect();
     let more = table.rows.len().saturating_sub(layout.rows) as u64;
-    let notes =
-        (more > 0).then(|| format!("and {} more", units::count(more))).into_iter().collect();
-    terminal_table(&Table { rows, notes, ..Table::new(table.columns.clone()) }, layout.width)
+    let more = (more > 0).then(|| format!("and {} more", units::count(more)));
+    let notes = more.into_iter().chain(table.notes.iter().cloned()).collect();
+    let top = Table { rows, notes, ..Table::new(table.columns.clone()) };
+    terminal_table(&top.titled(&table.title), layout.width)
 }
 
 fn kernel_text(kernel: &KernelTotals, width: u16) -> String {

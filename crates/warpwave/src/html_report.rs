@@ -35,8 +35,10 @@ impl HtmlReport {
 
 impl PageFile {
     /// Annotated source needs the instructions of PC samples decoded.
-    pub fn prepare(&self, capture: &mut Capture) {
+    pub fn prepare(&self, capture: &mut Capture) -> anyhow::Result<()> {
+        capture.processes.iter_mut().try_for_each(|one| one.load_events(&capture::NoProgress))?;
         crate::output::print_notes(&hotspots::decode_instructions(&mut capture.processes));
+        Ok(())
     }
 
     pub fn write(
@@ -46,7 +48,7 @@ impl PageFile {
         summary: &Summary,
         comparison: Option<report::Comparison>,
     ) -> anyhow::Result<()> {
-        let (mut file, tracks) = (self.0, Tracks::new(capture, summary.job.as_ref()));
+        let (mut file, tracks) = (self.0, Tracks::new(capture, summary.job.as_ref())?);
         let has_operators =
             capture.processes.iter().any(|process| !process.tables.attributions.is_empty());
         let operators = if has_operators {

@@ -13,7 +13,7 @@ const INPUT_HELP: &str = "A capture, another profiler's file (gzip included), or
 
 /// Says whether the input is incomplete, for every command whose own answer has no place for that.
 pub fn tell_caveats(capture: &Capture) {
-    print_notes(&analysis::summary::caveats(capture));
+    print_notes(&analysis::outcome::caveats(capture));
 }
 
 /// Points to the later attempts of a job that was restarted, which are not read with it.
@@ -92,8 +92,19 @@ impl Window {
 
     /// A time with a unit counts from the part's own first record, since its clock is its own too.
     pub fn open_part(&self, part: &formats::Part) -> anyhow::Result<Capture> {
-        let capture = self.read(&NoProgress, |options| part.read_streamed(options))?;
-        Ok(capture.load_events(&NoProgress)?)
+        Ok(self.open_part_streamed(part)?.load_events(&NoProgress)?)
+    }
+
+    pub fn open_part_streamed(&self, part: &formats::Part) -> anyhow::Result<Capture> {
+        self.read(&NoProgress, |options| part.read_streamed(options))
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.start.or(self.end).is_some()
+    }
+
+    pub fn has_timestamps(&self) -> bool {
+        matches!(self.start.or(self.end), Some(Moment::Timestamp(_)))
     }
 
     pub fn check(&self) -> Result<(), UsageError> {

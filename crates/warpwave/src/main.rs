@@ -10,6 +10,7 @@ mod demo;
 mod diagnosis;
 mod duration;
 mod failure;
+mod focus;
 mod html_report;
 mod input;
 mod job;

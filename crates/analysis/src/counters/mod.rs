@@ -11,8 +11,7 @@ use crate::Table;
 /// or `app`.
 pub const REPLAY_PROPERTY: &str = "counter_replay";
 
-/// Those that the capture has data for, each with the longest-running kernels first.
-pub fn tables(capture: &Capture) -> Vec<Table> {
-    let tables = [measured::table(capture), sampled::table(capture)];
-    tables.into_iter().filter(|table| !table.rows.is_empty()).collect()
+/// The measured counters and the sampled ones, each with the longest-running kernels first.
+pub fn tables(capture: &Capture) -> [Table; 2] {
+    [measured::table(capture), sampled::table(capture)]
 }

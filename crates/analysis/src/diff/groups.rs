@@ -1,12 +1,14 @@
-//! Sorts a capture's kernels into the groups that are compared.
+//! Sorts a run's kernels into the groups that are compared.
 
 use std::collections::BTreeMap;
 
-use capture::{Capture, Kernel, Operator, OperatorId, OperatorKind, Process, Timed};
-use rustc_hash::{FxHashMap, FxHashSet};
+use capture::{Operator, OperatorId, OperatorKind, Process};
+use rustc_hash::FxHashMap;
 
-use crate::operators::{Attributions, outwards};
-use crate::{Durations, KernelFilter};
+use super::subject::{Measured, Subject};
+use crate::operators::{Pass, Roles, outwards};
+use crate::tally::KernelUse;
+use crate::{Category, Durations, KernelFilter};
 
 /// What both captures have, and can therefore be matched by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,24 +16,42 @@ pub enum Basis {
     Kernel,
     Operator,
     OperatorAndShape,
+    /// What an operator does, whatever it is called: a compiler lowers `linear` to `mm`.
+    Role {
+        has_shapes: bool,
+    },
 }
 
 impl Basis {
-    pub fn common_to(captures: [&Capture; 2]) -> Self {
+    pub fn common_to(subjects: [&Subject; 2]) -> Self {
         let both = |has: fn(&Process) -> bool| {
-            captures.iter().all(|capture| capture.processes.iter().any(has))
+            subjects.iter().all(|one| one.capture.processes.iter().any(has))
         };
-        if !both(|process| {
-            !process.tables.attributions.is_empty()
-                && process.tables.operators.iter().any(is_computation)
-        }) {
+        let is_attributed = subjects
+            .iter()
+            .all(|one| one.kernels().any(|(_, kernel, _)| kernel.operator.is_some()));
+        if !is_attributed || !both(|process| process.tables.operators.iter().any(is_computation)) {
             Self::Kernel
-        } else if both(|process| {
-            process.tables.operators.iter().any(|operator| !operator.shapes.is_empty())
-        }) {
+        } else if both(|process| process.tables.operators.iter().any(|one| !one.shapes.is_empty()))
+        {
             Self::OperatorAndShape
         } else {
             Self::Operator
+        }
+    }
+
+    /// What may match where this does not.
+    pub fn looser(self) -> Option<Self> {
+        let is_strict = matches!(self, Self::Operator | Self::OperatorAndShape);
+        is_strict.then_some(Self::Role { has_shapes: self == Self::OperatorAndShape })
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel name",
+            Self::Operator => "operator",
+            Self::OperatorAndShape => "operator and shape",
+            Self::Role { .. } => "what each operator does",
         }
     }
 }
@@ -46,9 +66,10 @@ pub enum Key {
 #[derive(Clone, Debug, Default)]
 pub struct Group<'a> {
     pub name: String,
-    /// In the order of the table, which is that of launch.
-    pub durations: Vec<u64>,
-    /// The same launches, by kernel and launch shape.
+    pub all: Durations,
+    /// The first launches, for pairing them.
+    pub first: Vec<u64>,
+    /// The launches by kernel and grid.
     pub alike: Vec<Durations>,
     /// The process and dispatch ids, if there are counters.
     pub counted: Vec<(u32, u32)>,
@@ -56,93 +77,71 @@ pub struct Group<'a> {
     pub kernels: BTreeMap<&'a str, u64>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Origin {
-    Operator(OperatorId),
-    Kernel,
-    Unknown,
-}
-
 pub fn groups<'a>(
-    capture: &'a Capture,
+    subject: &Subject<'a>,
     basis: Basis,
     filter: &KernelFilter,
 ) -> BTreeMap<Key, Group<'a>> {
-    let (mut positions, mut groups) = (BTreeMap::new(), Vec::new());
-    for process in &capture.processes {
-        let origin = origins(process, basis);
-        let mut known = FxHashMap::default();
-        let launches = &process.tables.launches;
-        let kept: Vec<_> =
-            launches.iter().map(|one| filter.keeps(&process.strings[one.name])).collect();
-        for kernel in process.tables.kernels.iter().filter(|one| kept[one.launch_id.index()]) {
-            let origin = origin(kernel);
-            let (position, alike) = known.entry((origin, kernel.launch_id)).or_insert_with(|| {
-                let (key, name) = describe(process, origin, process.kernel_name(kernel), basis);
-                let position = positions.entry(key).or_insert_with(|| {
-                    groups.push(Group { name, ..Group::default() });
-                    groups.len() - 1
-                });
-                (*position, Durations::default())
-            });
-            let group = &mut groups[*position];
-            alike.add(kernel.duration_ns());
-            group.durations.push(kernel.duration_ns());
-            if !process.tables.counters.is_empty() {
-                group.counted.push((process.info.pid, kernel.dispatch_id));
+    let (mut groups, mut alike) = (BTreeMap::<Key, Group>::new(), FxHashMap::default());
+    for (run, kernel, Measured { first, counted, lacks_call }) in subject.kernels() {
+        let (process, name) = (run.process, run.judged.kernel_name(kernel));
+        if !filter.keeps(name) {
+            continue;
+        }
+        let (key, group_name) = match basis {
+            Basis::Kernel => None,
+            _ if *lacks_call && kernel.operator.is_none() => {
+                Some((Key::NoLaunchRecord, "(no launch record)".to_owned()))
             }
+            _ => operator_name(process, run.judged.roles(), kernel, basis)
+                .map(|name| (Key::Operator(name.clone()), name)),
         }
-        let mut by_shape = FxHashMap::<_, Durations>::default();
-        for ((_, launch_id), (position, alike)) in known {
-            let launch = &launches[launch_id.index()];
-            by_shape
-                .entry((position, launch.name, launch.grid_threads()))
-                .or_default()
-                .merge(&alike);
-        }
-        for ((position, name, _), alike) in by_shape {
-            let total = groups[position].kernels.entry(&process.strings[name]).or_default();
-            *total = total.saturating_add(alike.total_ns);
-            groups[position].alike.push(alike);
-        }
+        .unwrap_or_else(|| (Key::Kernel(portable_name(name)), name.to_owned()));
+        let grid = process.tables.launches[kernel.launch.index()].grid_threads();
+        let group =
+            groups.entry(key).or_insert_with(|| Group { name: group_name, ..Group::default() });
+        let position = *alike.entry((group.name.clone(), name, grid)).or_insert_with(|| {
+            group.alike.push(Durations::default());
+            group.alike.len() - 1
+        });
+        group.alike[position].merge(&kernel.durations);
+        group.all.merge(&kernel.durations);
+        group.first.extend(first);
+        group.counted.extend(counted.iter().map(|&dispatch_id| (process.info.pid, dispatch_id)));
+        let total_ns = group.kernels.entry(name).or_default();
+        *total_ns = total_ns.saturating_add(kernel.durations.total_ns);
     }
-    positions
-        .into_iter()
-        .map(|(key, position)| (key, std::mem::take(&mut groups[position])))
-        .collect()
+    groups
 }
 
-fn origins(process: &Process, basis: Basis) -> impl Fn(&Kernel) -> Origin {
-    let by_operator = (basis != Basis::Kernel).then(|| {
-        let launched: FxHashSet<_> =
-            process.tables.api_calls.iter().map(|call| call.correlation_id).collect();
-        (Attributions::new(process), launched)
-    });
-    move |kernel| match &by_operator {
-        Some((attributions, launched)) => match attributions.operator_id(kernel) {
-            Some(operator) => Origin::Operator(operator),
-            None if launched.is_empty() || launched.contains(&kernel.correlation_id) => {
-                Origin::Kernel
-            }
-            None => Origin::Unknown,
-        },
-        None => Origin::Kernel,
-    }
-}
-
-fn describe(process: &Process, origin: Origin, kernel: &str, basis: Basis) -> (Key, String) {
-    let operator = match origin {
-        Origin::Operator(id) => portable_operator(process, id),
-        Origin::Kernel => None,
-        Origin::Unknown => return (Key::NoLaunchRecord, "(no launch record)".to_owned()),
+fn operator_name(
+    process: &Process,
+    roles: &Roles,
+    kernel: &KernelUse,
+    basis: Basis,
+) -> Option<String> {
+    let innermost = kernel.operator?;
+    let operator = portable_operator(process, innermost)?;
+    let name = match basis {
+        Basis::Role { has_shapes } => {
+            let pass = kernel
+                .pass
+                .filter(|&pass| pass != Pass::Forward)
+                .map(|pass| format!("({})", pass.label()));
+            let weights = (has_shapes && kernel.category == Category::Matmul)
+                .then(|| weights(&process.strings[process.operator(innermost).shapes]));
+            let words =
+                [Some(roles.common_name(innermost, kernel.category).to_owned()), weights, pass];
+            words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        }
+        Basis::OperatorAndShape => format!(
+            "{} {}",
+            &process.strings[operator.name],
+            tensor_shapes(&process.strings[operator.shapes]).join(", ")
+        ),
+        Basis::Operator | Basis::Kernel => process.strings[operator.name].to_owned(),
     };
-    let Some(operator) = operator else {
-        return (Key::Kernel(portable_name(kernel)), kernel.to_owned());
-    };
-    let shapes =
-        if basis == Basis::OperatorAndShape { &process.strings[operator.shapes] } else { "" };
-    let name = format!("{} {}", &process.strings[operator.name], tensor_shapes(shapes));
-    (Key::Operator(name.clone()), name.trim_end().to_owned())
+    Some(name.trim_end().to_owned())
 }
 
 /// Demanglers disagree on spaces, and on how to write the `.kd` of AMD's symbols.
@@ -166,10 +165,15 @@ fn is_computation(operator: &Operator) -> bool {
     matches!(operator.kind, OperatorKind::Operator | OperatorKind::Triton)
 }
 
-/// `[[8, 128], [], [128]]` becomes `8x128, 128`. Recorders disagree on listing scalars.
-fn tensor_shapes(shapes: &str) -> String {
+/// `[[8, 128], [], [128]]` becomes `8x128` and `128`. Recorders disagree on listing scalars.
+fn tensor_shapes(shapes: &str) -> Vec<String> {
     let sizes = shapes
         .split(['[', ']'])
         .filter(|part| part.contains(|letter: char| letter.is_ascii_digit()));
-    sizes.map(|sizes| sizes.replace(' ', "").replace(',', "x")).collect::<Vec<_>>().join(", ")
+    sizes.map(|sizes| sizes.replace(' ', "").replace(',', "x")).collect()
+}
+
+/// The second factor of a product, which a compiler does not flatten. A bias has one dimension.
+fn weights(shapes: &str) -> String {
+    tensor_shapes(shapes).into_iter().filter(|shape| shape.contains('x')).nth(1).unwrap_or_default()
 }

@@ -3,12 +3,11 @@
 use capture::Capture;
 
 use super::counter_rules::{Counted, diagnose};
-use super::place::Places;
 use super::{Finding, Place, SHORTEST_KERNEL_NS, matters};
 use crate::durations::share_pct;
 use crate::hotspots::{HotKernel, hot_kernels};
 use crate::kernel_metrics::KernelMetrics;
-use crate::summary::KernelTotals;
+use crate::tally::KernelTotals;
 use crate::{KernelFilter, process_label};
 
 const MATRIX_WORDS: [&str; 7] = ["gemm", "matmul", "cijk_", "conv2d", "convol", "::mm", "::addmm"];
@@ -23,7 +22,7 @@ pub(crate) fn in_counters(
 ) -> Vec<Finding> {
     let time_ns = |kernel: &KernelTotals| {
         let mean_ns = metrics.of(kernel.name).and_then(|measures| measures.get("duration_ns"));
-        mean_ns.map_or(kernel.durations.total_ns, |ns| (ns * kernel.durations.count as f64) as u64)
+        mean_ns.map_or(kernel.durations.total_ns, |ns| (ns * kernel.count as f64) as u64)
     };
     let picked = || kernels.iter().filter(|kernel| filter.keeps(kernel.name));
     let run_ns = kernels.iter().map(time_ns).fold(0, u64::saturating_add);
@@ -38,7 +37,7 @@ pub(crate) fn in_counters(
             is_matrix_product: is_matrix_product(&place),
             blocks_per_unit: blocks_per_unit(kernel),
         };
-        let (ns, count) = (time_ns(kernel), kernel.durations.count);
+        let (ns, count) = (time_ns(kernel), kernel.count);
         for found in diagnose(&counted) {
             let saving_ns = ((ns as f64 * found.saving_pct / 100.0) as u64)
                 .min(ns.saturating_sub(count * SHORTEST_KERNEL_NS));
@@ -54,10 +53,9 @@ pub(crate) fn in_counters(
 
 /// The kernel's own hottest line, where samples show it, says more than the line that launched it.
 fn place(totals: &KernelTotals, hot_kernels: &[HotKernel]) -> Place {
-    let process = totals.process;
-    let example =
-        process.tables.kernels.iter().rfind(|kernel| process.launch(kernel) == totals.launch);
-    let place = example.map(|kernel| Places::new(process).of_kernel(kernel)).unwrap_or_default();
+    let of_launch =
+        |(period, operator)| Place::of_work(totals.process, Some(totals.name), operator, period);
+    let place = totals.example.map(of_launch).unwrap_or_default();
     let lines = hot_kernels.iter().filter(|hot| hot.name == totals.name).flat_map(|hot| &hot.lines);
     let hottest =
         lines.filter(|line| !line.file.is_empty()).max_by_key(|line| line.tally.samples());

@@ -81,7 +81,7 @@ fn uncoalesced(kernel: &Counted) -> Option<Diagnosis> {
     let l1 = kernel.get("l1_pct").map(|l1| l1 - kernel.get("shared_pct").unwrap_or(0.0));
     let load = kernel.measures.most(&["l2_pct", "dram_pct"])?.max(l1.unwrap_or(0.0));
     Some(Diagnosis {
-        rule: Rule::Uncoalesced,
+        rule: Rule("uncoalesced"),
         saving_pct: kernel.saved(load, used, kernel.arithmetic()?)?,
         evidence: format!(
             "Its global loads and stores are {} efficient, and the memory system is {} busy.",
@@ -97,7 +97,7 @@ fn bank_conflicts(kernel: &Counted) -> Option<Diagnosis> {
     let (conflicts, load) = (kernel.get("bank_conflict_pct")?, kernel.get("shared_pct")?);
     let floor = kernel.measures.most(&["l2_pct", "dram_pct"])?.max(kernel.arithmetic()?);
     (conflicts >= 25.0).then_some(Diagnosis {
-        rule: Rule::BankConflicts,
+        rule: Rule("bank-conflicts"),
         saving_pct: kernel.saved(load, 100.0 - conflicts, floor)?,
         evidence: format!(
             "Shared memory is {} busy, and {} of that is repeats for threads that hit one bank.",
@@ -112,7 +112,7 @@ fn bank_conflicts(kernel: &Counted) -> Option<Diagnosis> {
 fn register_spill(kernel: &Counted) -> Option<Diagnosis> {
     let (spills, load) = (kernel.get("spill_pct")?, kernel.memory()?);
     (spills >= 25.0).then_some(Diagnosis {
-        rule: Rule::RegisterSpill,
+        rule: Rule("register-spill"),
         saving_pct: kernel.saved(load, 100.0 - spills, kernel.arithmetic()?)?,
         evidence: format!(
             "{} of its memory instructions go to local (scratch) memory, and the memory system is \
@@ -128,7 +128,7 @@ fn register_spill(kernel: &Counted) -> Option<Diagnosis> {
 fn divergence(kernel: &Counted) -> Option<Diagnosis> {
     let (active, load) = (kernel.get("active_lanes_pct")?, kernel.arithmetic()?);
     (active <= 60.0).then_some(Diagnosis {
-        rule: Rule::Divergence,
+        rule: Rule("divergence"),
         saving_pct: kernel.saved(load, active, kernel.memory()?)?,
         evidence: format!(
             "An instruction runs for {} of a warp's threads on average, and the arithmetic units \
@@ -145,7 +145,7 @@ fn tensor_cores_idle(kernel: &Counted) -> Option<Diagnosis> {
     let (matrix, load) = (kernel.get("matrix_pct")?, kernel.busiest()?);
     let floor = kernel.measures.most(&["l2_pct", "dram_pct"])?;
     (kernel.is_matrix_product && matrix < 1.0).then_some(Diagnosis {
-        rule: Rule::TensorCoresIdle,
+        rule: Rule("tensor-cores-idle"),
         saving_pct: kernel.saved(load, 100.0 / MATRIX_SPEEDUP, floor)?,
         evidence: format!(
             "By its name or operator it multiplies matrices, but on the vector units, which are {} \
@@ -164,7 +164,7 @@ fn low_occupancy(kernel: &Counted) -> Option<Diagnosis> {
     // More warps hide more latency, until a unit is bound or there is no room for them.
     let speedup = (BOUND_PCT / busiest).min(2.0 * LOW_OCCUPANCY_PCT / occupancy);
     (occupancy <= LOW_OCCUPANCY_PCT).then_some(Diagnosis {
-        rule: Rule::LowOccupancy,
+        rule: Rule("low-occupancy"),
         saving_pct: 100.0 - 100.0 / speedup,
         evidence: format!(
             "Occupancy is {}, limited by {limiter}. That is too few warps to hide latency: no unit \
@@ -189,7 +189,7 @@ fn memory_bound(kernel: &Counted) -> Option<Diagnosis> {
     let level = levels.rev().find(|level| level.0 >= 0.95 * load);
     let (level_pct, level) = level.unwrap_or((load, "The memory system"));
     (load >= BOUND_PCT).then_some(Diagnosis {
-        rule: Rule::MemoryBound,
+        rule: Rule("memory-bound"),
         saving_pct: kernel.saved(load, 50.0, arithmetic)?,
         evidence: format!(
             "{level} runs at {} of its peak, and arithmetic at {}. The saving assumes half the \
@@ -206,7 +206,7 @@ fn compute_bound(kernel: &Counted) -> Option<Diagnosis> {
     let (load, memory) = (kernel.arithmetic()?, kernel.memory()?);
     let is_matrix = kernel.get("matrix_pct").is_some_and(|matrix| matrix >= BOUND_PCT);
     (load >= BOUND_PCT).then_some(Diagnosis {
-        rule: Rule::ComputeBound,
+        rule: Rule("compute-bound"),
         saving_pct: kernel.saved(load, 50.0, memory)?,
         evidence: format!(
             "The {} units run at {} of their peak, and memory at {}. The saving assumes half the \

@@ -1,28 +1,50 @@
-//! What is slow, why, and what fixing it would save.
+//! What is slow, why, and what fixing it would save. A rule for traces is one file, and one entry
+//! in [`TRACE_RULES`].
 
+mod allocation_churn;
+mod copy_bound;
 mod counted;
 mod counter_rules;
-mod host_rules;
+mod data_loading;
 mod idle_gap;
+mod launch_bound;
 mod limiter;
 mod pageable_copy;
 mod place;
 mod questions;
+mod recompilation;
 mod small_grid;
+mod straggler;
+mod sync_stall;
 
 use std::cmp::Reverse;
 
+use capture::Process;
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use crate::durations::share_pct;
 use crate::process_label;
-use crate::ranks::{Job, Straggler};
-use crate::timeline::{CriticalPath, Idleness, Timeline, is_disturbed};
+use crate::tally::{KernelUse, Run, Tally};
+use crate::timeline::{Cause, Gaps, is_disturbed};
+use crate::units::{counted, duration};
 pub(crate) use counted::in_counters;
 pub use place::Place;
-use place::Places;
-pub use questions::{Question, questions};
+pub(crate) use questions::Evidence;
+pub use questions::Question;
+pub(crate) use straggler::in_job;
+
+const TRACE_RULES: &[fn(&Trace) -> Vec<Finding>] = &[
+    allocation_churn::find,
+    copy_bound::find,
+    data_loading::find,
+    idle_gap::find,
+    launch_bound::find,
+    pageable_copy::find,
+    recompilation::find,
+    small_grid::find,
+    sync_stall::find,
+];
 
 /// A smaller saving is within the noise of most runs.
 const LEAST_SHARE_PCT: f64 = 2.0;
@@ -30,58 +52,21 @@ const LEAST_SAVING_NS: u64 = 10_000;
 /// No kernel gets much shorter than this, however it is written.
 const SHORTEST_KERNEL_NS: u64 = 5_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Rule {
-    LaunchBound,
-    IdleGap,
-    SyncStall,
-    PageableCopy,
-    AllocationChurn,
-    SmallGrid,
-    MemoryBound,
-    ComputeBound,
-    Uncoalesced,
-    BankConflicts,
-    LowOccupancy,
-    RegisterSpill,
-    Divergence,
-    TensorCoresIdle,
-    Straggler,
-}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
+pub struct Rule(&'static str);
 
 impl Rule {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::LaunchBound => "launch-bound",
-            Self::IdleGap => "idle-gap",
-            Self::SyncStall => "sync-stall",
-            Self::PageableCopy => "pageable-copy",
-            Self::AllocationChurn => "allocation-churn",
-            Self::SmallGrid => "small-grid",
-            Self::MemoryBound => "memory-bound",
-            Self::ComputeBound => "compute-bound",
-            Self::Uncoalesced => "uncoalesced",
-            Self::BankConflicts => "bank-conflicts",
-            Self::LowOccupancy => "low-occupancy",
-            Self::RegisterSpill => "register-spill",
-            Self::Divergence => "divergence",
-            Self::TensorCoresIdle => "tensor-cores-idle",
-            Self::Straggler => "straggler",
-        }
-    }
-}
-
-impl Serialize for Rule {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+        self.0
     }
 }
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub rule: Rule,
-    /// An estimate of the most that the fix would take off the run.
+    /// An estimate of the most that the fix would take off the time that is judged.
     pub saving_ns: u64,
+    pub saving_per_step_ns: Option<u64>,
     pub saving_pct: f64,
     pub evidence: String,
     pub next_step: String,
@@ -96,16 +81,16 @@ pub struct Finding {
 
 impl Finding {
     fn new(rule: Rule, saving_ns: u64, evidence: String, next_step: &str, place: Place) -> Self {
-        let (next_step, subject) = (next_step.to_owned(), String::new());
         Self {
             rule,
             saving_ns,
+            saving_per_step_ns: None,
             saving_pct: 0.0,
             evidence,
-            next_step,
+            next_step: next_step.to_owned(),
             place,
             process: None,
-            subject,
+            subject: String::new(),
         }
     }
 
@@ -114,17 +99,51 @@ impl Finding {
     }
 }
 
-/// What the rules for traces see of one process.
-struct Trace<'t, 'a> {
-    timeline: &'t Timeline<'a>,
-    path: &'t CriticalPath,
-    idleness: Idleness<'a>,
-    places: Places<'a>,
+/// What the rules for traces see of one process. They need not check that a saving matters.
+struct Trace<'r, 'a> {
+    process: &'a Process,
+    run: &'r Run<'a>,
+    /// Of the time that is judged.
+    tally: &'r Tally<'a>,
+    /// By cause, the costliest first.
+    gaps: Vec<Gaps>,
+    /// The time from which `--start` counts, if known.
+    origin_ns: Option<u64>,
 }
 
 impl Trace<'_, '_> {
-    fn matters(&self, saving_ns: u64) -> bool {
-        matters(saving_ns, self.path.span_ns)
+    fn gaps_of(&self, cause: Cause) -> Option<&Gaps> {
+        self.gaps.iter().find(|gaps| gaps.example.cause == cause)
+    }
+
+    fn place(&self, kernel: &KernelUse) -> Place {
+        Place::of_work(
+            self.process,
+            Some(self.tally.kernel_name(kernel)),
+            kernel.operator,
+            kernel.example,
+        )
+    }
+
+    /// A part of the judged time, as `3.00 ms a step` if that is made of several steps.
+    fn time(&self, ns: u64) -> String {
+        match self.run.choice.step_count().filter(|&steps| steps > 1) {
+            Some(steps) => format!("{} a step", duration(ns as f64 / steps as f64)),
+            None => duration(ns as f64),
+        }
+    }
+
+    /// As `3 copies a step`, or else `5 copies in 20 steps`, or `5 copies`.
+    fn how_many(&self, count: u64, noun: &str) -> String {
+        let said =
+            |count| if (count, noun) == (1, "time") { "once".into() } else { counted(count, noun) };
+        match self.run.choice.step_count().filter(|&steps| steps > 1) {
+            Some(steps) if count * 10 >= steps * 8 => {
+                format!("{} a step", said((count + steps / 2) / steps))
+            }
+            Some(steps) => format!("{} in {}", said(count), counted(steps, "step")),
+            None => said(count),
+        }
     }
 }
 
@@ -132,40 +151,20 @@ fn matters(saving_ns: u64, whole_ns: u64) -> bool {
     saving_ns >= LEAST_SAVING_NS && share_pct(saving_ns, whole_ns) >= LEAST_SHARE_PCT
 }
 
-pub(crate) fn in_trace(timeline: &Timeline) -> (CriticalPath, Vec<Finding>) {
-    if is_disturbed(timeline.process) {
-        return (CriticalPath::new(timeline), Vec::new());
+pub(crate) fn in_trace(run: &Run, origin_ns: Option<u64>) -> Vec<Finding> {
+    let (process, tally) = (run.process, &run.judged);
+    if is_disturbed(process) {
+        return Vec::new();
     }
-    let (path, idleness) = rayon::join(
-        || CriticalPath::new(timeline),
-        || Idleness::new(timeline, &pageable_copy::correlation_ids(timeline.process)),
-    );
-    let trace = Trace { timeline, path: &path, idleness, places: Places::new(timeline.process) };
-    let findings = (host_rules::launch_bound(&trace).into_iter())
-        .chain(host_rules::allocation_churn(&trace))
-        .chain(host_rules::sync_stalls(&trace))
-        .chain(idle_gap::idle_gaps(&trace))
-        .chain(pageable_copy::pageable_copy(&trace))
-        .chain(small_grid::small_grids(&trace));
-    let findings = findings.map(|finding| Finding {
-        saving_pct: share_pct(finding.saving_ns, path.span_ns),
-        process: Some(process_label(&timeline.process.info)),
+    let trace = Trace { process, run, tally, gaps: tally.idleness.by_cause(process), origin_ns };
+    let found = TRACE_RULES.iter().flat_map(|rule| rule(&trace));
+    let complete = |finding: Finding| Finding {
+        saving_per_step_ns: run.per_step(finding.saving_ns).map(|ns| ns.round() as u64),
+        saving_pct: share_pct(finding.saving_ns, tally.span_ns),
+        process: Some(process_label(&process.info)),
         ..finding
-    });
-    let findings = findings.collect();
-    (path, findings)
-}
-
-pub(crate) fn in_job(job: &Job) -> Vec<Finding> {
-    let finding = |slow: &Straggler| {
-        let kernel = slow.kernels.first().filter(|_| slow.is_slow_on_gpu());
-        let place = Place { kernel: kernel.map(|kernel| kernel.name.clone()), ..Place::default() };
-        let finding =
-            Finding::new(Rule::Straggler, slow.delay_ns, slow.evidence(), slow.next_step(), place);
-        let rank = format!("rank {}", slow.rank);
-        Finding { saving_pct: slow.delay_pct, process: Some(rank.clone()), ..finding }.about(&rank)
     };
-    job.stragglers.iter().map(finding).collect()
+    found.filter(|finding| matters(finding.saving_ns, tally.span_ns)).map(complete).collect()
 }
 
 /// The largest saving first. Processes run side by side, so their savings do not add up: of the

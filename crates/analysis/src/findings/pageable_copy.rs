@@ -1,66 +1,59 @@
 //! Copies that the driver has to stage through a buffer of its own.
 
-use capture::{Direction, Memory, MemoryCopy, Process, Timed};
-use rustc_hash::FxHashSet;
-
 use super::{Finding, Place, Rule, Trace};
-use crate::units::{bandwidth, bytes, counted};
+use crate::timeline::Cause;
+use crate::units::{bandwidth, bytes};
 
-/// A smaller copy takes as long from pinned memory.
-const LEAST_BYTES: u64 = 64 << 10;
-/// What 16 lanes of PCIe 4.0 deliver, for captures with no pinned copy to go by.
-const ASSUMED_BYTES_PER_NS: f64 = 25.0;
+/// What 16 lanes deliver, in bytes a nanosecond, for captures with no pinned copy to go by.
+const PCIE_4: (f64, &str) = (25.0, "the rate of PCIe 4.0");
+const PCIE_5: (f64, &str) = (50.0, "the rate of PCIe 5.0");
+const WITH_PCIE_5: [&str; 6] = ["sm_90", "sm_100", "sm_103", "sm_120", "gfx942", "gfx950"];
 
-fn is_large_copy_of(memory: Memory, copy: &MemoryCopy) -> bool {
-    matches!(copy.direction, Direction::HostToDevice | Direction::DeviceToHost)
-        && [copy.source_memory, copy.destination_memory].contains(&memory)
-        && copy.bytes.is_some_and(|bytes| bytes >= LEAST_BYTES)
+fn pinned_rate(trace: &Trace) -> (f64, &'static str) {
+    let architecture =
+        trace.process.tables.devices.first().map(|gpu| &trace.process.strings[gpu.architecture]);
+    let link =
+        if architecture.is_some_and(|name| WITH_PCIE_5.contains(&name)) { PCIE_5 } else { PCIE_4 };
+    match trace.tally.direct.best_bytes_per_ns {
+        best if best > link.0 => (best, "which this run's pinned copies reach"),
+        _ => link,
+    }
 }
 
-pub fn correlation_ids(process: &Process) -> FxHashSet<u64> {
-    let copies =
-        process.tables.copies.iter().filter(|copy| is_large_copy_of(Memory::Pageable, copy));
-    copies.map(|copy| copy.correlation_id).filter(|&id| id != 0).collect()
-}
-
-pub fn pageable_copy(trace: &Trace) -> Option<Finding> {
-    let (process, staging) = (trace.timeline.process, &trace.idleness.staging);
-    let size = |copy: &MemoryCopy| copy.bytes.unwrap_or(0) as f64;
-    let timed = |memory| {
-        let copies = process.tables.copies.iter().zip(&trace.path.copies_ns);
-        copies.filter(move |(copy, _)| is_large_copy_of(memory, copy) && copy.duration_ns() > 0)
-    };
-    let pinned_rates =
-        timed(Memory::Pinned).map(|(copy, _)| size(copy) / copy.duration_ns() as f64);
-    let pinned_rate = pinned_rates.fold(ASSUMED_BYTES_PER_NS, f64::max);
-    let (mut count, mut total_bytes, mut total_ns, mut saving_ns) = (0, 0.0, 0.0, staging.total_ns);
-    for (copy, &critical_ns) in timed(Memory::Pageable) {
-        (count, total_bytes, total_ns) =
-            (count + 1, total_bytes + size(copy), total_ns + copy.duration_ns() as f64);
-        saving_ns += critical_ns.saturating_sub((size(copy) / pinned_rate) as u64);
+pub fn find(trace: &Trace) -> Vec<Finding> {
+    let (copies, gaps) = (&trace.tally.staged, trace.gaps_of(Cause::Staging));
+    if copies.count == 0 {
+        return Vec::new();
     }
-    if count == 0 || !trace.matters(saving_ns) {
-        return None;
-    }
-    let basis = if pinned_rate > ASSUMED_BYTES_PER_NS {
-        "which this run's pinned copies reach"
-    } else {
-        "the rate of PCIe 4.0"
-    };
-    let evidence = format!(
-        "{} moved {} to or from pageable host memory at {}, blocking the host. The saving assumes {}, {basis}.",
-        counted(count, "copy"),
-        bytes(total_bytes),
-        bandwidth(total_bytes / total_ns * 1e9),
+    let (pinned_rate, basis) = pinned_rate(trace);
+    let faster_ns = copies.critical_ns.saturating_sub((copies.critical_bytes / pinned_rate) as u64);
+    let idle_ns = gaps.map_or(0, |gaps| gaps.total_ns);
+    let mut evidence = format!(
+        "{} moved {} on average to or from pageable host memory, at {}. At {}, {basis}, they would take {} less.",
+        trace.how_many(copies.count, "copy"),
+        bytes(copies.bytes / copies.count as f64),
+        bandwidth(copies.bytes / copies.total_ns as f64 * 1e9),
         bandwidth(pinned_rate * 1e9),
+        trace.time(faster_ns),
     );
+    if idle_ns > 0 {
+        evidence += &format!(
+            " The GPU also sat idle for {}, because the host stages such copies and cannot run ahead of them.",
+            trace.time(idle_ns)
+        );
+    }
     let next_step = "Use pinned host memory (cudaMallocHost, hipHostMalloc; in PyTorch, pin_memory=True with non_blocking=True), and copy on a second stream while kernels run.";
-    let place = staging.longest.map(|gap| Place { kernel: None, ..trace.places.of_gap(&gap) });
-    Some(Finding::new(
-        Rule::PageableCopy,
-        saving_ns,
+    let of_copy = copies
+        .example()
+        .map(|(operator, period)| Place::of_work(trace.process, None, operator, period));
+    let of_gap =
+        gaps.map(|gaps| Place { kernel: None, ..Place::of_gap(trace.process, &gaps.example) });
+    let place = if idle_ns > faster_ns { of_gap } else { of_copy };
+    vec![Finding::new(
+        Rule("pageable-copy"),
+        faster_ns.saturating_add(idle_ns),
         evidence,
         next_step,
         place.unwrap_or_default(),
-    ))
+    )]
 }

@@ -1,10 +1,10 @@
 //! Where in the program a finding lies.
 
-use capture::{ApiCall, Kernel, MarkerKind, OperatorId, Process, TimeRange, Timed};
+use capture::{OperatorId, Process, TimeRange};
 use serde::Serialize;
 
-use crate::operators::{self, Attributions};
-use crate::timeline::{Gap, WorkId};
+use crate::operators;
+use crate::timeline::Gap;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Place {
@@ -21,65 +21,27 @@ pub struct Place {
 }
 
 impl Place {
-    fn during(self, period: TimeRange) -> Self {
-        Self { start_ns: Some(period.start_ns), end_ns: Some(period.end_ns), ..self }
-    }
-}
-
-pub(super) struct Places<'a> {
-    process: &'a Process,
-    attributions: Attributions<'a>,
-}
-
-impl<'a> Places<'a> {
-    pub fn new(process: &'a Process) -> Self {
-        Self { process, attributions: Attributions::new(process) }
-    }
-
-    pub fn of_kernel(&self, kernel: &Kernel) -> Place {
-        let name = self.process.kernel_name(kernel).to_owned();
-        let operator = self.of_operator(self.attributions.operator_id(kernel));
-        Place { kernel: Some(name), ..operator }.during(kernel.time_range())
-    }
-
-    /// The call to blame has the better claim to the operator than the kernel that waited.
-    pub fn of_gap(&self, gap: &Gap) -> Place {
-        let waiting = match gap.next.id {
-            WorkId::Kernel(kernel) => self.of_kernel(&self.process.tables.kernels[kernel]),
-            _ => Place::default(),
-        };
-        let place = match gap.call.and_then(|call| self.operator_around(call)) {
-            Some(operator) => Place { kernel: waiting.kernel, ..self.of_operator(Some(operator)) },
-            None => waiting,
-        };
-        Place { range: self.range_around(gap), ..place }.during(gap.period)
-    }
-
-    fn of_operator(&self, id: Option<OperatorId>) -> Place {
-        Place {
-            operator: id.map(|id| operators::path(self.process, id)),
-            source: id
-                .and_then(|id| operators::location(self.process, id))
+    pub(super) fn of_work(
+        process: &Process,
+        kernel: Option<&str>,
+        operator: Option<OperatorId>,
+        period: TimeRange,
+    ) -> Self {
+        Self {
+            kernel: kernel.map(String::from),
+            operator: operator.map(|id| operators::path(process, id)),
+            source: operator
+                .and_then(|id| operators::location(process, id))
                 .map(|line| line.to_string()),
-            ..Place::default()
+            range: None,
+            start_ns: Some(period.start_ns),
+            end_ns: Some(period.end_ns),
         }
     }
 
-    fn operator_around(&self, call: &ApiCall) -> Option<OperatorId> {
-        let around = self.process.tables.operator_calls.iter().filter(|operator| {
-            operator.thread_id == call.thread_id
-                && operator.time_range().contains(call.time_range())
-        });
-        Some(around.min_by_key(|operator| operator.duration_ns())?.operator_id)
-    }
-
-    fn range_around(&self, gap: &Gap) -> Option<String> {
-        let period = gap.call.map_or(gap.period, Timed::time_range);
-        let around = self.process.tables.markers.iter().filter(|range| {
-            let is_on_thread = gap.call.is_none_or(|call| call.thread_id == range.thread_id);
-            range.time_range().contains(period)
-                && (is_on_thread || range.kind == MarkerKind::ProcessRange)
-        });
-        Some(self.process.strings[around.min_by_key(|range| range.duration_ns())?.name].to_owned())
+    pub(super) fn of_gap(process: &Process, gap: &Gap) -> Self {
+        let kernel = gap.next.map(|id| &process.strings[process.tables.launches[id.index()].name]);
+        let range = gap.range.map(|name| process.strings[name].to_owned());
+        Self { range, ..Self::of_work(process, kernel, gap.operator, gap.period) }
     }
 }

@@ -1,13 +1,14 @@
 //! What the data cannot decide, and the recording that would.
 
-use capture::{Capture, Process, Tables, Vendor};
+use capture::{ApiCall, Capture, Process, Tables, Vendor};
 use serde::Serialize;
 
+use super::Finding;
 use super::counter_rules::can_judge;
 use crate::durations::share_pct;
-use crate::ranks::operation::Operation;
-use crate::summary::{KernelTotals, Summary};
-use crate::{kernel_label, units};
+use crate::kernel_metrics::KernelMetrics;
+use crate::tally::{KernelTotals, PathShares};
+use crate::{Category, kernel_label, units};
 
 /// A smaller part of the critical path is not worth another run.
 const LEAST_SHARE_PCT: f64 = 10.0;
@@ -26,15 +27,27 @@ pub struct Question {
 /// What is open, and the flags of `record` that would settle it.
 type Open = Option<(String, &'static str)>;
 
-pub fn questions(capture: &Capture, summary: &Summary) -> Vec<Question> {
-    let open =
-        [why_idle(capture, summary), what_limits(capture, summary), who_calls(capture, summary)];
-    let ask = |(question, flags): (String, &str)| {
-        let own = format!("warpwave record {flags}--");
-        let words: Vec<String> = own.split(' ').map(String::from).chain(program(capture)).collect();
-        Question { question, command: words.join(" "), words }
-    };
-    open.into_iter().flatten().map(ask).collect()
+/// What a report has found so far.
+pub(crate) struct Evidence<'e> {
+    pub capture: &'e Capture,
+    pub is_disturbed: bool,
+    /// Of the time that is judged.
+    pub path: PathShares,
+    pub kernels: &'e [KernelTotals<'e>],
+    pub metrics: Option<&'e KernelMetrics>,
+    pub findings: &'e [Finding],
+}
+
+impl Evidence<'_> {
+    pub fn questions(&self) -> Vec<Question> {
+        let ask = |(question, flags): (String, &str)| {
+            let own = format!("warpwave record {flags}--");
+            let words: Vec<String> =
+                own.split(' ').map(String::from).chain(program(self.capture)).collect();
+            Question { question, command: words.join(" "), words }
+        };
+        [why_idle, what_limits, who_calls].iter().filter_map(|open| open(self)).map(ask).collect()
+    }
 }
 
 fn lacks<Row>(capture: &Capture, table: fn(&Tables) -> &Vec<Row>) -> bool {
@@ -45,32 +58,39 @@ fn large_share(part_ns: u64, whole_ns: u64) -> Option<String> {
     Some(share_pct(part_ns, whole_ns)).filter(|&share| share >= LEAST_SHARE_PCT).map(units::percent)
 }
 
-fn why_idle(capture: &Capture, summary: &Summary) -> Open {
-    let share = large_share(summary.critical_path.gaps_ns, summary.critical_path.total_ns)?;
+fn why_idle(known: &Evidence) -> Open {
+    let share = large_share(known.path.gaps_ns, known.path.total_ns)?;
     let question =
         format!("The GPU is idle for {share} of the time. The host's calls would show why:");
-    (!summary.is_disturbed && lacks(capture, |tables| &tables.api_calls)).then_some((question, ""))
+    (!known.is_disturbed && known.capture.processes.iter().all(|one| one.count::<ApiCall>() == 0))
+        .then_some((question, ""))
 }
 
 /// About the largest kernel that no finding explains. Counters say nothing of a collective.
-fn what_limits(capture: &Capture, summary: &Summary) -> Open {
-    let (whole, whole_ns, time): (_, _, fn(&KernelTotals) -> u64) = match summary.is_disturbed {
-        true => ("kernel time", summary.kernel_ns, |kernel| kernel.durations.total_ns),
-        false => ("critical path", summary.critical_path.total_ns, |kernel| kernel.critical_ns),
+fn what_limits(known: &Evidence) -> Open {
+    let (whole, whole_ns, time): (_, _, fn(&KernelTotals) -> u64) = match known.is_disturbed {
+        true => (
+            "kernel time",
+            known.kernels.iter().map(|one| one.durations.total_ns).fold(0, u64::saturating_add),
+            |kernel| kernel.durations.total_ns,
+        ),
+        false => ("critical path", known.path.total_ns, |kernel| kernel.judged_critical_ns),
     };
     let is_open = |kernel: &&KernelTotals| {
-        Operation::of_kernel(kernel.name).is_none()
-            && summary.findings.iter().all(|one| one.subject != kernel.name)
+        Category::of_kernel(kernel.name) != Category::Communication
+            && known.findings.iter().all(|one| one.subject != kernel.name)
     };
-    let kernel = summary.kernels.iter().filter(is_open).max_by_key(|kernel| time(kernel))?;
+    let kernel = known.kernels.iter().filter(is_open).max_by_key(|kernel| time(kernel))?;
     let (label, share) = (kernel_label(kernel.name), large_share(time(kernel), whole_ns)?);
-    let measures = summary.metrics.as_ref().and_then(|metrics| metrics.of(kernel.name));
+    let measures = known.metrics.and_then(|metrics| metrics.of(kernel.name));
     let (advice, flags) = match measures.is_some_and(can_judge) {
-        true if !lacks(capture, |tables| &tables.pc_samples) => return None,
+        // Kernels in a graph get no counters.
+        false if kernel.launch.graph_id.is_some_and(|id| id != 0) => return None,
+        true if !lacks(known.capture, |tables| &tables.pc_samples) => return None,
         true => {
             ("Its counters show no one cause. Samples would show where it waits", "--pc-sampling ")
         }
-        false if lacks(capture, |tables| &tables.counters) => {
+        false if lacks(known.capture, |tables| &tables.counters) => {
             ("Counters would show what limits it", counter_flags(kernel))
         }
         false => ("It lacks the counters that would show what limits it", counter_flags(kernel)),
@@ -80,20 +100,20 @@ fn what_limits(capture: &Capture, summary: &Summary) -> Open {
 
 fn counter_flags(kernel: &KernelTotals) -> &'static str {
     match kernel.process.vendor() {
-        _ if kernel.durations.count >= ROTATION_LAUNCHES => "--counters ",
+        _ if kernel.count >= ROTATION_LAUNCHES => "--counters ",
         Vendor::Amd => "--counters --replay app ",
         _ => "--counters --replay kernel ",
     }
 }
 
-fn who_calls(capture: &Capture, summary: &Summary) -> Open {
+fn who_calls(known: &Evidence) -> Open {
     let runs_python = |process: &Process| {
         let name = process.info.command.first().and_then(|path| path.rsplit('/').next());
         name.is_some_and(|name| name.starts_with("python"))
     };
-    let is_open = !summary.findings.is_empty()
-        && capture.processes.iter().any(runs_python)
-        && lacks(capture, |tables| &tables.operators);
+    let is_open = !known.findings.is_empty()
+        && known.capture.processes.iter().any(runs_python)
+        && lacks(known.capture, |tables| &tables.operators);
     let question = "Operators would give each finding its line of Python:";
     is_open.then(|| (question.to_owned(), "--operators "))
 }

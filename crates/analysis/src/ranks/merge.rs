@@ -56,8 +56,9 @@ impl Merge {
             _ => sentence.clone(),
         });
         let notes = [passes, numbering, doubled].into_iter().flatten();
-        let caveats = self.missing().into_iter().chain(faults).chain(notes).collect();
-        Job::new(self.ranks, caveats)
+        let missing = self.missing();
+        let caveats = missing.clone().into_iter().chain(faults).chain(notes).collect();
+        Job::new(self.ranks, missing, caveats)
     }
 
     fn shared(&mut self, name: String) -> Arc<str> {

@@ -18,7 +18,7 @@ mod waiting;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use capture::{Capture, Process};
+use capture::{Capture, Error, Process};
 
 pub use clock::Clock;
 pub use merge::Merge;
@@ -33,6 +33,8 @@ pub struct Job {
     pub ranks: Vec<Rank>,
     /// The one that costs most comes first.
     pub stragglers: Vec<Straggler>,
+    /// The sentence on ranks that left no kernels, if there are such.
+    pub missing: Option<String>,
     /// Sentences on missing, damaged and doubled ranks.
     pub caveats: Vec<String>,
     bandwidths: Vec<bandwidth::Bandwidth>,
@@ -55,7 +57,7 @@ pub struct Rank {
 
 impl Job {
     /// `None` unless the capture holds several ranks.
-    pub fn of(capture: &Capture) -> Option<Self> {
+    pub fn of(capture: &Capture) -> Result<Option<Self>, Error> {
         let is_rank = |process: &&Process| {
             let mut names = process.tables.launches.iter().map(|launch| launch.name);
             process.info.rank.is_some()
@@ -64,14 +66,14 @@ impl Job {
         };
         let ranks = capture.processes.iter().filter(is_rank);
         if ranks.map(|process| process.tables.devices.len().max(1)).sum::<usize>() < 2 {
-            return None;
+            return Ok(None);
         }
         let mut merge = Merge::default();
-        merge.add(0, "", Reduction::of(capture));
-        Some(merge.finish()).filter(|job| job.ranks.len() > 1)
+        merge.add(0, "", Reduction::of(capture)?);
+        Ok(Some(merge.finish()).filter(|job| job.ranks.len() > 1))
     }
 
-    fn new(mut ranks: Vec<Rank>, mut caveats: Vec<String>) -> Self {
+    fn new(mut ranks: Vec<Rank>, missing: Option<String>, mut caveats: Vec<String>) -> Self {
         let groups = pairing::groups(&ranks);
         let (clocks, mut waiting) =
             rayon::join(|| clock::align(&ranks, &groups), || waiting::measure(&ranks, &groups));
@@ -88,7 +90,7 @@ impl Job {
                 listed(sharing.into_iter().map(|rank| ranks[rank].number))
             ));
         }
-        Self { stragglers: straggler::find(&ranks, &waiting), ranks, caveats, bandwidths }
+        Self { stragglers: straggler::find(&ranks, &waiting), ranks, missing, caveats, bandwidths }
     }
 
     pub fn is_straggler(&self, rank: u32) -> bool {

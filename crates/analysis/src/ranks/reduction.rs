@@ -1,17 +1,18 @@
 //! What the analysis of a job needs of one input: some kilobytes, however long it ran.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use capture::{Capture, Kernel, Process, Severity, TimeRange, Timed};
+use capture::{Capture, Error, Kernel, Launch, Parts, Process, Request, Severity, Timed};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::operation::Operation;
 use super::series::Series;
-use crate::Durations;
-use crate::intervals::merged;
-use crate::summary::bad_ending;
+use crate::intervals::Periods;
+use crate::outcome::bad_ending;
+use crate::timeline::Coverage;
+use crate::{Durations, is_timed};
 
 const MOST_KERNEL_NAMES: usize = 256;
 
@@ -52,18 +53,15 @@ pub struct GpuSummary {
 }
 
 impl Reduction {
-    pub fn of(capture: &Capture) -> Self {
+    pub fn of(capture: &Capture) -> Result<Self, Error> {
         let processes = &capture.processes;
-        let gpus = processes.par_iter().enumerate().flat_map_iter(|(position, process)| {
-            let launches = process.tables.launches.iter();
-            let devices: BTreeSet<_> = launches.map(|launch| launch.device).collect();
-            devices.into_iter().filter_map(move |device| GpuSummary::new(process, position, device))
-        });
-        Self {
-            gpus: gpus.collect(),
+        let gpus =
+            processes.par_iter().enumerate().map(|(position, one)| GpuSummary::all(one, position));
+        Ok(Self {
+            gpus: gpus.collect::<Result<Vec<_>, _>>()?.concat(),
             world_size: processes.iter().filter_map(|process| process.info.world_size).max(),
             faults: processes.iter().flat_map(faults).collect(),
-        }
+        })
     }
 
     /// For an input that could not be read.
@@ -82,34 +80,57 @@ fn faults(process: &Process) -> impl Iterator<Item = (Option<u32>, String)> {
     losses.chain(ending).map(|sentence| (process.info.rank, sentence))
 }
 
+/// The kernels of one GPU so far.
+struct Kernels {
+    start_ns: u64,
+    count: u64,
+    computing: Coverage,
+    communicating: Coverage,
+    all: Coverage,
+    /// Of those that compute, by launch id.
+    durations: Vec<Durations>,
+    collectives: Vec<(Kernel, Operation)>,
+}
+
 impl GpuSummary {
-    fn new(process: &Process, position: usize, device: u32) -> Option<Self> {
+    fn all(process: &Process, position: usize) -> Result<Vec<Self>, Error> {
         let launches = &process.tables.launches;
-        let operation =
-            |launch: &capture::Launch| Operation::of_kernel(&process.strings[launch.name]);
+        let operation = |launch: &Launch| Operation::of_kernel(&process.strings[launch.name]);
         let operations: Vec<_> = launches.iter().map(operation).collect();
-        let mut durations = vec![Durations::default(); launches.len()];
-        let (mut computing, mut communicating) = (Vec::new(), Vec::new());
-        // A kernel that the vendor could not time has zeros.
-        let is_ours =
-            |kernel: &&Kernel| process.launch(kernel).device == device && kernel.end_ns > 0;
-        for kernel in process.tables.kernels.iter().filter(is_ours) {
-            if let Some(operation) = operations[kernel.launch_id.index()] {
-                communicating.push((kernel, operation));
-            } else {
-                durations[kernel.launch_id.index()].add(kernel.duration_ns());
-                computing.push(kernel.time_range());
+        let (mut gpus, always) = (BTreeMap::new(), Periods::all());
+        for slice in process.slices(&Request::whole_run(Parts::KERNELS)) {
+            for kernel in slice?.tables.kernels.iter().filter(|kernel| is_timed(process, kernel)) {
+                let gpu = gpus.entry(process.launch(kernel).device).or_insert_with(|| Kernels {
+                    start_ns: kernel.start_ns,
+                    count: 0,
+                    computing: Coverage::default(),
+                    communicating: Coverage::default(),
+                    all: Coverage::default(),
+                    durations: vec![Durations::default(); launches.len()],
+                    collectives: Vec::new(),
+                });
+                gpu.count += 1;
+                gpu.all.add(kernel.time_range(), &always);
+                if let Some(operation) = operations[kernel.launch_id.index()] {
+                    gpu.communicating.add(kernel.time_range(), &always);
+                    gpu.collectives.push((*kernel, operation));
+                } else {
+                    gpu.computing.add(kernel.time_range(), &always);
+                    gpu.durations[kernel.launch_id.index()].add(kernel.duration_ns());
+                }
             }
         }
-        let kernel_count = (computing.len() + communicating.len()) as u64;
-        let compute = merged(computing);
-        let communication = merged(communicating.iter().map(|(it, _)| it.time_range()).collect());
-        let both = merged([&compute[..], &communication].concat());
-        let span = both.first()?.hull(*both.last()?);
-        let total = |periods: &[TimeRange]| periods.iter().map(Timed::duration_ns).sum::<u64>();
-        let (compute_ns, communication_ns) = (total(&compute), total(&communication));
+        Ok(gpus
+            .into_iter()
+            .map(|(device, kernels)| Self::new(process, position, device, &kernels))
+            .collect())
+    }
+
+    fn new(process: &Process, position: usize, device: u32, kernels: &Kernels) -> Self {
+        let (compute_ns, communication_ns) =
+            (kernels.computing.busy_ns, kernels.communicating.busy_ns);
         let variance = |each: &Durations| Some(each.deviation_ns()?.powi(2) * each.count as f64);
-        Some(Self {
+        Self {
             process: position,
             stated_rank: process.info.rank,
             pass: process.info.pass,
@@ -118,16 +139,16 @@ impl GpuSummary {
             device,
             uuid: process.device(device).map_or("", |gpu| &process.strings[gpu.uuid]).into(),
             is_complete: process.is_complete(),
-            kernel_count,
-            start_ns: span.start_ns,
-            span_ns: span.duration_ns(),
+            kernel_count: kernels.count,
+            start_ns: kernels.start_ns,
+            span_ns: kernels.all.span_ns(),
             compute_ns,
             communication_ns,
-            overlap_ns: compute_ns - (total(&both) - communication_ns),
-            compute_variance: durations.iter().filter_map(variance).sum(),
-            kernels: longest_kernels(process, &durations),
-            series: Series::all(process, communicating),
-        })
+            overlap_ns: compute_ns - (kernels.all.busy_ns - communication_ns),
+            compute_variance: kernels.durations.iter().filter_map(variance).sum(),
+            kernels: longest_kernels(process, &kernels.durations),
+            series: Series::all(process, &kernels.collectives),
+        }
     }
 
     /// Within its span, with no kernel running.

@@ -67,13 +67,12 @@ impl Call {
 }
 
 impl Series {
-    /// `kernels` are those that communicate, with what their names say.
-    pub fn all(process: &Process, mut kernels: Vec<(&Kernel, Operation)>) -> Vec<Self> {
+    /// `kernels` are those that communicate, in order, with what their names say.
+    pub fn all(process: &Process, kernels: &[(Kernel, Operation)]) -> Vec<Self> {
         let rows = process.tables.collectives.iter();
         let stated: FxHashMap<_, _> = rows.map(|row| (row.dispatch_id, row)).collect();
-        kernels.sort_by_key(|(kernel, _)| kernel.start_ns);
         let mut found = BTreeMap::<Communicator, Self>::new();
-        for (kernel, by_name) in kernels {
+        for &(ref kernel, by_name) in kernels {
             let stated = stated.get(&kernel.dispatch_id).copied();
             let operation = stated.map(|row| Operation::named(&process.strings[row.operation]));
             let operation = operation.filter(|&it| it != Operation::Unknown).unwrap_or(by_name);

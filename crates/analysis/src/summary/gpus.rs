@@ -1,13 +1,13 @@
 //! How busy each GPU was, over all the processes that used it.
 
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-
-use capture::Process;
+use capture::{Error, Parts, Process, Request, Slice, TimeRange, Timed};
+use itertools::Itertools;
 
 use super::Summary;
 use crate::durations::share_pct;
-use crate::timeline::{Coverage, Timeline, WorkId};
+use crate::intervals::Periods;
+use crate::tally::{GpuTotals, Run};
+use crate::timeline::{Work, works};
 use crate::{Column, Kind, Table, row};
 
 #[derive(Clone, Debug)]
@@ -15,9 +15,7 @@ pub struct GpuUse<'a> {
     /// The first process that used it, and that one's number for it.
     pub process: &'a Process,
     pub device: u32,
-    pub kernels: Coverage,
-    /// With copies and memsets.
-    pub work: Coverage,
+    pub totals: GpuTotals,
 }
 
 impl GpuUse<'_> {
@@ -27,7 +25,7 @@ impl GpuUse<'_> {
     }
 
     pub fn span_ns(&self) -> u64 {
-        self.work.busy_ns + self.work.idle_ns
+        self.totals.work.span_ns()
     }
 
     /// Ranks often each see their own GPU as number 0, so only a UUID shows that they share one.
@@ -44,57 +42,61 @@ impl GpuUse<'_> {
     }
 }
 
-pub fn gpus<'a>(timelines: &[Timeline<'a>]) -> Vec<GpuUse<'a>> {
-    let mut gpus: Vec<GpuUse> = Vec::new();
-    // For each process, its device numbers and their positions in `gpus`.
-    let mut known: Vec<Vec<(u32, usize)>> = vec![Vec::new(); timelines.len()];
-    let entry = |process: usize, left: usize| {
-        left.checked_sub(1)
-            .map(|position| (timelines[process].work(position).end_ns, process, position))
-    };
-    let mut latest: BinaryHeap<_> = (0..timelines.len())
-        .filter_map(|process| entry(process, timelines[process].work_count()))
-        .collect();
-    while let Some(mut top) = latest.peek_mut() {
-        let (_, process, position) = *top;
-        let (timeline, known) = (&timelines[process], &mut known[process]);
-        let work = timeline.work(position);
-        let device = work.device.or(known.first().map(|&(device, _)| device)).unwrap_or(0);
-        let found = known.iter().find(|&&(number, _)| number == device).map(|&(_, gpu)| gpu);
-        let gpu = found.unwrap_or_else(|| {
-            let gpu = find_or_add(&mut gpus, timeline.process, device);
-            known.push((device, gpu));
-            gpu
-        });
-        gpus[gpu].work.add(timeline, &work);
-        if let WorkId::Kernel(_) = work.id {
-            gpus[gpu].kernels.add(timeline, &work);
-        }
-        match entry(process, position) {
-            Some(next) => *top = next,
-            None => drop(PeekMut::pop(top)),
+pub fn gpus<'a>(runs: &[Run<'a>]) -> Result<Vec<GpuUse<'a>>, Error> {
+    let mut gpus: Vec<(GpuUse, Vec<(&Run, u32)>)> = Vec::new();
+    for run in runs {
+        for (&device, &totals) in &run.totals.gpus {
+            match gpus.iter_mut().find(|(gpu, _)| gpu.is(run.process, device)) {
+                Some((_, users)) => users.push((run, device)),
+                None => gpus
+                    .push((GpuUse { process: run.process, device, totals }, vec![(run, device)])),
+            }
         }
     }
+    let unite = |(gpu, users): (GpuUse<'a>, Vec<_>)| {
+        Ok(if users.len() > 1 { GpuUse { totals: shared(&users)?, ..gpu } } else { gpu })
+    };
+    let mut gpus = gpus.into_iter().map(unite).collect::<Result<Vec<_>, Error>>()?;
     gpus.sort_by_key(|gpu| {
         (gpu.process.info.rank, &gpu.process.info.host, gpu.device, gpu.process.info.pass)
     });
-    gpus
+    Ok(gpus)
 }
 
-fn find_or_add<'a>(gpus: &mut Vec<GpuUse<'a>>, process: &'a Process, device: u32) -> usize {
-    gpus.iter().position(|gpu| gpu.is(process, device)).unwrap_or_else(|| {
-        gpus.push(GpuUse {
-            process,
-            device,
-            kernels: Coverage::default(),
-            work: Coverage::default(),
-        });
-        gpus.len() - 1
-    })
+/// Goes through the work of the processes that share a GPU again, all in one order.
+fn shared(users: &[(&Run, u32)]) -> Result<GpuTotals, Error> {
+    let recorded = users.iter().flat_map(|(run, _)| {
+        let windows = Periods::recorded(run.process);
+        let own =
+            if windows.is_all() { run.process.time_range().into_iter().collect() } else { windows };
+        own.intersection(&run.choice.shown).iter().collect::<Vec<_>>()
+    });
+    let recorded: Periods = recorded.collect();
+    let work = users.iter().map(|&(run, device)| {
+        let request = Request::whole_run(Parts::DEVICE_WORK);
+        let is_here = move |work: &Work| {
+            work.is_timed
+                && work.device.is_none_or(|own| own == device)
+                && run.choice.shown.contains(work.start_ns)
+        };
+        let periods = move |slice: Slice| -> Vec<_> {
+            let here = works(run.process, &slice).filter(is_here);
+            here.map(|work| (work.time_range(), work.launch().is_some())).collect()
+        };
+        run.process.slices(&request).map_ok(periods).flatten_ok()
+    });
+    let start_ns =
+        |work: &Result<(TimeRange, bool), Error>| work.as_ref().map_or(0, |work| work.0.start_ns);
+    let mut totals = GpuTotals::default();
+    for work in work.kmerge_by(|a, b| start_ns(a) < start_ns(b)) {
+        let (period, is_kernel) = work?;
+        totals.add_period(period, is_kernel, &recorded);
+    }
+    Ok(totals)
 }
 
 impl Summary<'_> {
-    pub fn gpu_table(&self) -> Table {
+    pub(super) fn gpu_table(&self) -> Table {
         let mut table = Table::new([
             Column::for_people("GPU", Kind::Text),
             Column::for_scripts("host", Kind::Text),
@@ -110,17 +112,17 @@ impl Summary<'_> {
             let info = &gpu.process.info;
             let rank = info.rank.map(|rank| format!("rank {rank}, ")).unwrap_or_default();
             let name = gpu.name().map(|name| format!(" ({name})")).unwrap_or_default();
-            let timed = |ns: u64| (gpu.work.busy_ns > 0).then_some(ns);
+            let timed = |ns: u64| (gpu.totals.work.busy_ns > 0).then_some(ns);
             table.push(row![
                 format!("{rank}GPU {}{name}", gpu.device),
                 &info.host,
                 info.rank,
                 gpu.device,
                 gpu.name(),
-                timed(gpu.work.busy_ns).map(|ns| share_pct(ns, gpu.span_ns())),
-                timed(gpu.kernels.busy_ns),
-                timed(gpu.work.busy_ns - gpu.kernels.busy_ns),
-                timed(gpu.work.idle_ns),
+                timed(gpu.totals.work.busy_ns).map(|ns| share_pct(ns, gpu.span_ns())),
+                timed(gpu.totals.kernels.busy_ns),
+                timed(gpu.totals.work.busy_ns - gpu.totals.kernels.busy_ns),
+                timed(gpu.totals.work.idle_ns),
             ]);
         }
         table

@@ -1,68 +1,11 @@
-//! Kernels, added up by name.
+//! The tables of kernels.
 
 use std::cmp::Reverse;
 
-use capture::{Capture, Launch, Process, Timed};
-use rustc_hash::FxHashMap;
-
 use super::Summary;
-use crate::durations::{Durations, share_pct};
-use crate::timeline::CriticalPath;
-use crate::{Column, Kind, Table, kernel_label, row};
-
-#[derive(Clone, Debug)]
-pub struct KernelTotals<'a> {
-    pub name: &'a str,
-    pub durations: Durations,
-    /// Its time on the critical path.
-    pub critical_ns: u64,
-    /// The way of launching it that took the most time.
-    pub launch: &'a Launch,
-    pub process: &'a Process,
-    launch_ns: u64,
-}
-
-impl<'a> KernelTotals<'a> {
-    /// Longest first. There is a path for each process.
-    pub(super) fn all(capture: &'a Capture, paths: &[CriticalPath]) -> Vec<Self> {
-        let mut by_name = FxHashMap::<&str, Self>::default();
-        for (process, path) in capture.processes.iter().zip(paths) {
-            let launches = process.tables.launches.iter().zip(&path.kernels_ns);
-            for ((launch, critical_ns), durations) in launches.zip(durations_by_launch(process)) {
-                if durations.count == 0 {
-                    continue;
-                }
-                let name = &process.strings[launch.name];
-                let empty = Self {
-                    name,
-                    durations: Durations::default(),
-                    critical_ns: 0,
-                    launch,
-                    process,
-                    launch_ns: 0,
-                };
-                let totals = by_name.entry(name).or_insert(empty);
-                totals.durations.merge(&durations);
-                totals.critical_ns += critical_ns;
-                if durations.total_ns > totals.launch_ns {
-                    (totals.launch, totals.process, totals.launch_ns) =
-                        (launch, process, durations.total_ns);
-                }
-            }
-        }
-        let mut all: Vec<_> = by_name.into_values().collect();
-        all.sort_by_key(|kernel| (Reverse(kernel.durations.total_ns), kernel.name));
-        all
-    }
-}
-
-fn durations_by_launch(process: &Process) -> Vec<Durations> {
-    let mut durations = vec![Durations::default(); process.tables.launches.len()];
-    for kernel in &process.tables.kernels {
-        durations[kernel.launch_id.index()].add(kernel.duration_ns());
-    }
-    durations
-}
+use crate::durations::share_pct;
+use crate::tally::KernelTotals;
+use crate::{Cell, Column, Kind, Table, kernel_label, row};
 
 impl Summary<'_> {
     pub fn kernel_table(&self) -> Table {
@@ -91,7 +34,7 @@ impl Summary<'_> {
                 kernel_label(kernel.name).into_owned(),
                 share_pct(durations.total_ns, self.kernel_ns),
                 is_timed.then_some(durations.total_ns),
-                durations.count,
+                kernel.count,
                 is_timed.then_some(durations.mean_ns()),
                 is_timed.then_some(durations.min_ns),
                 is_timed.then_some(durations.max_ns),
@@ -101,6 +44,31 @@ impl Summary<'_> {
                 launch.block().map(|[x, y, z]| format!("{x}x{y}x{z}")),
                 launch.registers,
                 launch.shared_bytes,
+            ]);
+        }
+        table
+    }
+
+    /// The kernels of the judged time, which is `step_count` steps with `all_ns` of kernels.
+    pub(super) fn step_kernel_table(&self, all_ns: u64, step_count: u64) -> Table {
+        let mut table = Table::new([
+            Column::new("name", "Kernel", Kind::Kernel),
+            Column::new("share_pct", "Share", Kind::Percent),
+            Column::new("step_ns", "A step", Kind::Duration),
+            Column::new("launches_per_step", "Launches", Kind::Count),
+            Column::new("mean_ns", "Mean", Kind::Duration),
+        ]);
+        let mut kernels: Vec<_> = self.kernels.iter().filter(|one| one.judged.count > 0).collect();
+        kernels.sort_by_key(|kernel| Reverse(kernel.judged.total_ns));
+        for KernelTotals { name, judged, .. } in kernels {
+            let launches = Cell::number(judged.count as f64 / step_count as f64);
+            let step_ns = judged.total_ns as f64 / step_count as f64;
+            table.push(row![
+                *name,
+                share_pct(judged.total_ns, all_ns),
+                step_ns,
+                launches,
+                judged.mean_ns()
             ]);
         }
         table

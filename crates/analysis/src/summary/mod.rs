@@ -1,149 +1,247 @@
-//! Where the time went.
+//! The report as one document, which the terminal, JSON and the page all render.
 
 mod gpus;
+mod headline;
 mod kernels;
-mod outcome;
-mod ranges;
-mod totals;
+mod slow_steps;
+mod step;
+mod step_list;
 
-use capture::Capture;
+use capture::{Capture, Error};
 use rayon::prelude::*;
 
-use crate::findings::{self, Finding, Question};
+use crate::findings::{self, Evidence, Finding, Question};
 use crate::kernel_metrics::KernelMetrics;
 use crate::ranks::Job;
-use crate::timeline::{CriticalPath, Leg, Timeline, is_disturbed};
-use crate::{KernelFilter, Table};
+use crate::steps::Focus;
+use crate::tally::{KernelTotals, Pace, PathShares, RangeTotals, Run, Totals};
+use crate::timeline::is_disturbed;
+use crate::{KernelFilter, Table, counters, outcome};
 pub use gpus::GpuUse;
-pub use kernels::KernelTotals;
-pub(crate) use outcome::bad_ending;
-pub use outcome::caveats;
+pub use step::StepFigures;
+pub use step_list::step_list;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SummaryError {
+    #[error(transparent)]
+    Unreadable(#[from] Error),
+    #[error("no range is named `{0}`; `warpwave report --rows 0` lists the ranges")]
+    NoSuchRange(String),
+    #[error("there is no step {0}; `warpwave steps` lists the steps")]
+    NoSuchStep(usize),
+    #[error("there is no {0} step; `warpwave steps` lists the steps")]
+    NoSuchPhase(&'static str),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub filter: KernelFilter,
+    pub focus: Focus,
+    /// Whether the capture is cut to a period, which hides the time that `--start` counts from.
+    pub is_cropped: bool,
+}
+
+/// Where a table stands for people. JSON has them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Position {
+    BeforeFindings,
+    AfterFindings,
+    Nowhere,
+}
+
+#[derive(Clone, Debug)]
+pub struct Section {
+    /// Its name in JSON.
+    pub key: &'static str,
+    pub title: &'static str,
+    pub position: Position,
+    pub table: Table,
+}
 
 /// Everything that `report` shows. Tables are whole, and sorted by time.
 #[derive(Debug)]
 pub struct Summary<'a> {
     pub is_complete: bool,
+    pub process_count: usize,
     /// Of the whole run, whatever the filter.
     pub kernel_count: u64,
     pub kernel_ns: u64,
     /// Whether counters or sampling held up the program between kernels.
     pub is_disturbed: bool,
     pub gpus: Vec<GpuUse<'a>>,
+    /// Of all processes, in all that is shown and in the time that is judged.
     pub critical_path: PathShares,
+    pub judged_path: PathShares,
+    pub steps: Option<StepFigures>,
+    /// The answer, the chief sentence first.
+    pub headline: Vec<String>,
+    /// Sentences on what is missing or doubtful, and on processes that ended badly.
+    pub caveats: Vec<String>,
     pub findings: Vec<Finding>,
     pub questions: Vec<Question>,
     pub kernels: Vec<KernelTotals<'a>>,
     pub metrics: Option<KernelMetrics>,
     /// If there are several ranks.
     pub job: Option<Job>,
-    pub copies: Table,
-    pub calls: Table,
-    pub ranges: Table,
-    pub losses: Table,
-    pub processes: Table,
-    /// Sentences on what is missing or doubtful, and on processes that ended badly.
-    pub caveats: Vec<String>,
-}
-
-/// What the critical paths of all processes are made of.
-#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
-pub struct PathShares {
-    pub total_ns: u64,
-    pub kernels_ns: u64,
-    /// With memsets.
-    pub copies_ns: u64,
-    pub gaps_ns: u64,
-    pub host_ns: u64,
+    pub sections: Vec<Section>,
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(capture: &'a Capture, filter: &KernelFilter) -> Self {
-        let timelines: Vec<_> = capture.processes.par_iter().map(Timeline::new).collect();
-        let ((paths, trace_findings), (gpus, ranges, copies, calls)) = rayon::join(
-            || -> (Vec<_>, Vec<_>) { timelines.par_iter().map(findings::in_trace).unzip() },
-            || {
-                (
-                    gpus::gpus(&timelines),
-                    ranges::ranges(&timelines),
-                    totals::copies(capture),
-                    totals::calls(capture),
-                )
-            },
-        );
-        let mut kernels = KernelTotals::all(capture, &paths);
-        let kernel_count = kernels.iter().map(|kernel| kernel.durations.count).sum();
-        let kernel_ns =
-            kernels.iter().map(|kernel| kernel.durations.total_ns).fold(0, u64::saturating_add);
-        let critical_path = PathShares::new(&paths);
-        let metrics = KernelMetrics::new(capture);
+    pub fn new(capture: &'a Capture, request: &Request) -> Result<Self, SummaryError> {
+        let Request { filter, focus, .. } = request;
+        let runs = Run::all(capture, focus)?;
+        check_focus(&runs, focus)?;
+        let leading = Run::leading(&runs);
+        let pace = Pace::of(&leading);
+        // Beside a loop, a process without one sets up or helps.
+        let judged: Vec<_> = runs
+            .iter()
+            .filter(|run| {
+                pace.is_none() || run.choice.steps.is_some() || run.choice.ranges.is_some()
+            })
+            .collect();
+        let mut kernels = KernelTotals::all(&runs);
+        let (metrics, job) = (KernelMetrics::new(capture), Job::of(capture)?);
+
+        let origin_ns =
+            capture.time_range().filter(|_| !request.is_cropped).map(|run| run.start_ns);
+        let in_traces: Vec<_> =
+            judged.par_iter().map(|run| findings::in_trace(run, origin_ns)).collect();
         let counted =
             metrics.iter().map(|all| findings::in_counters(capture, all, &kernels, filter));
-        let job = Job::of(capture);
-        let mut findings = findings::ranked(
-            trace_findings
-                .into_iter()
-                .chain(counted)
-                .chain(job.as_ref().map(findings::in_job))
-                .flatten(),
-        );
+        let in_job = job
+            .iter()
+            .filter(|_| matches!(focus, Focus::Steady | Focus::WholeRun))
+            .map(findings::in_job);
+        let mut findings =
+            findings::ranked(in_traces.into_iter().chain(counted).chain(in_job).flatten());
         findings.retain(|finding| {
             filter.keeps_all()
                 || finding.place.kernel.as_ref().is_some_and(|name| filter.keeps(name))
         });
+        let judged_kernels_ns =
+            kernels.iter().map(|kernel| kernel.judged.total_ns).fold(0, u64::saturating_add);
         kernels.retain(|kernel| filter.keeps(kernel.name));
+
+        let is_disturbed = capture.processes.iter().any(is_disturbed);
+        let judged_path = judged
+            .iter()
+            .map(|run| run.judged.path())
+            .fold(PathShares::default(), PathShares::plus);
+        let evidence = Evidence {
+            capture,
+            is_disturbed,
+            path: judged_path,
+            kernels: &kernels,
+            metrics: metrics.as_ref(),
+            findings: &findings,
+        };
         let mut summary = Self {
             is_complete: capture.is_complete(),
-            kernel_count,
-            kernel_ns,
-            is_disturbed: capture.processes.iter().any(is_disturbed),
-            gpus,
-            critical_path,
-            questions: Vec::new(),
+            process_count: runs.len(),
+            kernel_count: runs.iter().map(|run| run.totals.kernel_count()).sum(),
+            kernel_ns: runs.iter().map(|run| run.totals.kernel_ns()).fold(0, u64::saturating_add),
+            is_disturbed,
+            gpus: gpus::gpus(&runs)?,
+            critical_path: runs
+                .iter()
+                .map(|run| run.totals.path())
+                .fold(PathShares::default(), PathShares::plus),
+            judged_path,
+            steps: pace.as_ref().map(|pace| StepFigures::new(&leading, pace)),
+            headline: Vec::new(),
+            caveats: outcome::caveats(capture)
+                .into_iter()
+                .chain(job.iter().flat_map(|job| job.missing.clone()))
+                .collect(),
+            questions: evidence.questions(),
             findings,
             kernels,
             metrics,
             job,
-            copies,
-            calls,
-            ranges,
-            losses: outcome::losses(capture),
-            processes: outcome::processes(capture),
-            caveats: outcome::caveats(capture),
+            sections: Vec::new(),
         };
-        let of_job = summary.job.iter().flat_map(|job| &job.caveats);
-        summary.caveats.extend(of_job.filter(|caveat| caveat.starts_with("Missing")).cloned());
-        summary.questions = findings::questions(capture, &summary);
-        summary
+        summary.headline = headline::headline(&summary, &leading, pace.as_ref(), focus);
+        let step_count = judged
+            .iter()
+            .map(|run| run.choice.step_count())
+            .sum::<Option<u64>>()
+            .filter(|&count| count > 0);
+        let step_kernels = step_count
+            .filter(|_| filter.keeps_all() && !is_disturbed)
+            .map(|count| summary.step_kernel_table(judged_kernels_ns, count));
+        summary.sections = summary.sections(capture, &runs, pace.as_ref(), step_kernels, filter);
+        Ok(summary)
+    }
+
+    fn sections(
+        &self,
+        capture: &Capture,
+        runs: &[Run],
+        pace: Option<&Pace>,
+        step_kernels: Option<Table>,
+        filter: &KernelFilter,
+    ) -> Vec<Section> {
+        use Position::*;
+        let pace = pace.filter(|_| !self.is_disturbed);
+        let leading = Run::leading(runs);
+        let of_whole_run = if step_kernels.is_some() { Nowhere } else { AfterFindings };
+        let of_counters = if filter.keeps_all() { AfterFindings } else { Nowhere };
+        let [measured, sampled] = counters::tables(capture);
+        let all = [
+            (
+                "step_parts",
+                "Where a step goes",
+                BeforeFindings,
+                pace.map(step::part_table).unwrap_or_default(),
+            ),
+            (
+                "slow_steps",
+                "Slow steps",
+                BeforeFindings,
+                pace.map(|pace| slow_steps::table(&leading, pace)).unwrap_or_default(),
+            ),
+            ("step_kernels", "Kernels of a step", AfterFindings, step_kernels.unwrap_or_default()),
+            (KERNELS, "Kernels", of_whole_run, self.kernel_table()),
+            ("copies", "Copies", AfterFindings, Totals::copy_table(runs)),
+            ("calls", "Host calls", AfterFindings, Totals::call_table(runs)),
+            ("ranges", "Ranges", AfterFindings, RangeTotals::table(runs)),
+            ("gpus", "GPUs", AfterFindings, self.gpu_table()),
+            (
+                RANKS,
+                "Ranks",
+                AfterFindings,
+                self.job.as_ref().map(Job::rank_table).unwrap_or_default(),
+            ),
+            ("counter_coverage", "Counters", of_counters, measured),
+            ("sampled_counters", "Sampled counters", of_counters, sampled),
+            ("losses", "Losses", Nowhere, outcome::losses(capture)),
+            ("processes", "Processes", Nowhere, outcome::processes(capture)),
+        ];
+        all.map(|(key, title, position, table)| Section { key, title, position, table }).into()
     }
 
     /// The union of the kernels' periods on each GPU, summed over GPUs.
     pub fn gpu_busy_ns(&self) -> u64 {
-        self.gpus.iter().map(|gpu| gpu.kernels.busy_ns).fold(0, u64::saturating_add)
+        self.gpus.iter().map(|gpu| gpu.totals.kernels.busy_ns).fold(0, u64::saturating_add)
+    }
+
+    /// The same with copies and memsets.
+    pub fn gpu_active_ns(&self) -> u64 {
+        self.gpus.iter().map(|gpu| gpu.totals.work.busy_ns).fold(0, u64::saturating_add)
     }
 }
 
-impl PathShares {
-    /// The longest first.
-    pub fn parts(self) -> [(&'static str, u64); 4] {
-        let mut parts = [
-            (Leg::Kernels.name(), self.kernels_ns),
-            (Leg::Host.name(), self.host_ns),
-            (Leg::Copies.name(), self.copies_ns),
-            (Leg::Gaps.name(), self.gaps_ns),
-        ];
-        parts.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
-        parts
-    }
+/// The keys of the sections that have views of their own on the page.
+pub const KERNELS: &str = "kernels";
+pub const RANKS: &str = "ranks";
 
-    fn new(paths: &[CriticalPath]) -> Self {
-        let sum =
-            |part: fn(&CriticalPath) -> u64| paths.iter().map(part).fold(0, u64::saturating_add);
-        let total_ns = sum(|path| path.span_ns);
-        let kernels_ns = sum(|path| path.kernels_ns.iter().sum());
-        let copies_ns = sum(|path| path.copies_ns.iter().sum::<u64>() + path.memsets_ns);
-        let gaps_ns = sum(|path| path.gaps_ns);
-        let host_ns =
-            [kernels_ns, copies_ns, gaps_ns].into_iter().fold(total_ns, u64::saturating_sub);
-        Self { total_ns, kernels_ns, copies_ns, gaps_ns, host_ns }
+pub(crate) fn check_focus(runs: &[Run], focus: &Focus) -> Result<(), SummaryError> {
+    match focus {
+        _ if runs.iter().any(|run| run.choice.judged.hull().is_some()) => Ok(()),
+        Focus::Range(name) => Err(SummaryError::NoSuchRange(name.clone())),
+        &Focus::Step(number) => Err(SummaryError::NoSuchStep(number)),
+        Focus::Phase(phase) => Err(SummaryError::NoSuchPhase(phase.name())),
+        Focus::Steady | Focus::WholeRun => Ok(()),
     }
 }

@@ -1,25 +1,34 @@
 //! The union of work's periods, without holding them.
 
-use capture::TimeRange;
+use capture::{TimeRange, Timed};
 
-use super::{Timeline, Work};
+use crate::intervals::Periods;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Coverage {
     pub busy_ns: u64,
     /// Between the first work and the last, while recording was on.
     pub idle_ns: u64,
-    earliest_start_ns: Option<u64>,
+    covered_until_ns: Option<u64>,
 }
 
 impl Coverage {
-    /// Work must come in descending order of its end.
+    /// Work must come in the order of its start. Returns the part that no earlier work covers.
     #[inline]
-    pub fn add(&mut self, timeline: &Timeline, work: &Work) {
-        let covered_from = self.earliest_start_ns.unwrap_or(work.end_ns);
-        self.busy_ns += work.end_ns.min(covered_from).saturating_sub(work.start_ns);
-        self.idle_ns +=
-            timeline.recorded_ns(TimeRange { start_ns: work.end_ns, end_ns: covered_from });
-        self.earliest_start_ns = Some(covered_from.min(work.start_ns));
+    pub fn add(&mut self, work: TimeRange, recorded: &Periods) -> TimeRange {
+        let until_ns = self.covered_until_ns.unwrap_or(work.start_ns);
+        let own =
+            TimeRange { start_ns: work.start_ns.max(until_ns), end_ns: work.end_ns.max(until_ns) };
+        self.busy_ns += own.duration_ns();
+        if until_ns < work.start_ns {
+            self.idle_ns +=
+                recorded.overlap_ns(TimeRange { start_ns: until_ns, end_ns: work.start_ns });
+        }
+        self.covered_until_ns = Some(own.end_ns);
+        own
+    }
+
+    pub fn span_ns(&self) -> u64 {
+        self.busy_ns + self.idle_ns
     }
 }

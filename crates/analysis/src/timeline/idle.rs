@@ -4,222 +4,288 @@
 use capture::{ApiCall, Text, TimeRange, Timed};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{CallKind, LAUNCH_LATENCY_NS, Timeline, Work, overlap_ns, submitted_ns};
+use super::host_activity::HostActivity;
+use super::scopes::OpenScopes;
+use super::{
+    Call, CallKind, Cause, Gap, LAUNCH_LATENCY_NS, LONG_GAP_NS, Timeline, Work, submitted_ns,
+};
+use crate::intervals::{Periods, overlap_ns};
 
-/// More than a framework needs to get from one launch to the next.
-const LONG_GAP_NS: u64 = 250_000;
-/// A copy call that returns sooner than this did not wait for the GPU.
-const BLOCKING_COPY_NS: u64 = 10_000;
+/// A copy or a free that returns sooner than this did not wait for the GPU.
+const BLOCKING_NS: u64 = 10_000;
 /// An allocation that takes longer than this is a library or a context starting up.
 const LONGEST_ALLOCATION_NS: u64 = 50_000_000;
 /// Fewer frees or waits than this are setting up, not a habit.
-const HABIT: usize = 4;
+const HABIT: u64 = 4;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Gap<'a> {
-    pub period: TimeRange,
-    /// The part of the period that its cause accounts for.
-    pub ns: u64,
-    /// What ended it.
-    pub next: Work,
-    /// The call to blame, if the host was in one.
-    pub call: Option<&'a ApiCall>,
-    /// The last call to return before the launch of `next`.
-    pub previous_call: Option<&'a ApiCall>,
+/// Puts gaps down to their causes, stretch after stretch.
+pub struct Explainer {
+    /// The start of the first step, which may come before any work.
+    start_ns: Option<u64>,
+    habit: u64,
+    /// How often each wait was made in the judged time so far, and all frees together.
+    waits: FxHashMap<Text, u64>,
+    frees: u64,
+    /// The calls of this stretch that copy pageable memory, or wait for such a copy.
+    staging: FxHashSet<u64>,
+    launching_threads: FxHashSet<u32>,
+    lead: Option<Lead>,
 }
 
-/// Gaps with one cause.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Gaps<'a> {
-    pub count: u64,
-    pub total_ns: u64,
-    pub longest: Option<Gap<'a>>,
-}
-
-impl<'a> Gaps<'a> {
-    #[inline]
-    pub fn add(&mut self, gap: &Gap<'a>) {
-        self.count += u64::from(gap.ns > 0);
-        self.total_ns += gap.ns;
-        if gap.ns > self.longest.as_ref().map_or(0, |longest| longest.ns) {
-            self.longest = Some(*gap);
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct Idleness<'a> {
-    /// Short gaps in which the GPU waited for the next launch.
-    pub launching: Gaps<'a>,
-    pub allocating: Gaps<'a>,
-    /// In calls that copy to or from pageable memory.
-    pub staging: Gaps<'a>,
-    /// After a call that drained the GPU, by its name.
-    pub synchronizing: FxHashMap<Text, Gaps<'a>>,
-    /// Long gaps with none of those causes, latest first.
-    pub long: Vec<Gap<'a>>,
-    /// Before work whose launch was not recorded.
-    pub unexplained_ns: u64,
-}
-
-impl<'a> Idleness<'a> {
-    /// `staged_copies` holds the correlation ids of the pageable copies that matter.
-    pub fn new(timeline: &Timeline<'a>, staged_copies: &FxHashSet<u64>) -> Self {
-        let mut sweep = Sweep::new(timeline, staged_copies);
-        let mut launches = timeline.launches();
-        let mut work = timeline.all_work().rev();
-        let Some(mut next) = work.next() else { return sweep.idleness };
-        for previous in work {
-            let period = TimeRange { start_ns: previous.end_ns, end_ns: next.start_ns };
-            let ns = timeline.recorded_ns(period);
-            if ns > 0 && ns == period.duration_ns() && !next.shares_launch_with(&previous) {
-                let gap = Gap { period, ns, next, call: None, previous_call: None };
-                sweep.explain(gap, launches.call(next.correlation_id));
-            }
-            if previous.start_ns < next.start_ns {
-                next = previous;
-            }
-        }
-        sweep.idleness
-    }
+/// Without a wait, the host would have been ahead by as long as it was blocked. The gaps that
+/// follow would then be hidden, until that lead is used up.
+#[derive(Clone, Copy)]
+struct Lead {
+    wait: Gap,
+    left_ns: u64,
+    blocked_ns: u64,
 }
 
 struct Sweep<'t, 'a> {
     timeline: &'t Timeline<'a>,
-    staged_copies: &'t FxHashSet<u64>,
-    /// How often each call was made while there was GPU work, by the index of its name.
-    call_counts: Vec<usize>,
-    frees_habitually: bool,
+    scopes: OpenScopes<'t>,
     /// The position of the first call that ends after the start of the current gap.
     first_call: usize,
-    idleness: Idleness<'a>,
 }
 
-impl<'t, 'a> Sweep<'t, 'a> {
-    fn new(timeline: &'t Timeline<'a>, staged_copies: &'t FxHashSet<u64>) -> Self {
-        let mut ends = timeline.all_work().map(|work| work.end_ns);
-        let period =
-            TimeRange { start_ns: ends.next().unwrap_or(0), end_ns: ends.next_back().unwrap_or(0) };
-        let mut call_counts = vec![0; timeline.call_kinds.len()];
-        for call in &timeline.process.tables.api_calls {
-            call_counts[call.name.index()] += usize::from(period.overlaps(call.time_range()));
-        }
-        let mut kinds = timeline.call_kinds.iter().zip(&call_counts);
-        let frees_habitually =
-            kinds.any(|(&kind, &count)| kind == CallKind::Free && count >= HABIT);
-        let first_call = timeline.calls_by_end.len();
+impl Explainer {
+    /// What each of a few steps does once is a habit too.
+    pub fn new(start_ns: Option<u64>, step_count: Option<u64>) -> Self {
         Self {
-            timeline,
-            staged_copies,
-            call_counts,
-            frees_habitually,
-            first_call,
-            idleness: Idleness::default(),
+            start_ns,
+            habit: step_count.map_or(HABIT, |count| count.clamp(2, HABIT)),
+            waits: FxHashMap::default(),
+            frees: 0,
+            staging: FxHashSet::default(),
+            launching_threads: FxHashSet::default(),
+            lead: None,
         }
     }
 
-    fn explain(&mut self, mut gap: Gap<'a>, launch: Option<&'a ApiCall>) {
-        let Some(launch) = launch else {
-            self.idleness.unexplained_ns += gap.ns;
-            return self.idleness.long.extend((gap.ns >= LONG_GAP_NS).then_some(gap));
-        };
-        let submitted = submitted_ns(launch, &gap.next);
-        let was_queued =
-            submitted < gap.period.start_ns && gap.next.start_ns - submitted > LAUNCH_LATENCY_NS;
-        if was_queued && launch.end_ns < gap.period.start_ns {
+    /// Shows `visit` each cause's part of each gap.
+    pub fn add(&mut self, timeline: &Timeline, judged: &Periods, mut visit: impl FnMut(&Gap)) {
+        self.note_habits(timeline, judged);
+        let mut sweep =
+            Sweep { timeline, scopes: OpenScopes::new(&timeline.scopes), first_call: 0 };
+        let mut latest = timeline.before.as_ref();
+        for next in &timeline.work {
+            let start_ns =
+                latest.map(|work| work.end_ns).or(self.start_ns).unwrap_or(next.start_ns);
+            let period = TimeRange { start_ns, end_ns: next.start_ns };
+            let is_same_launch = latest.is_some_and(|work| work.shares_launch_with(next));
+            let least_ns = if is_same_launch { LONG_GAP_NS } else { 1 };
+            if period.duration_ns() >= least_ns && timeline.recorded.covers(period) {
+                self.explain(&mut sweep, period, next, &mut visit);
+            }
+            latest = latest.filter(|work| work.end_ns > next.end_ns).or(Some(next));
+        }
+    }
+
+    fn note_habits(&mut self, timeline: &Timeline, judged: &Periods) {
+        let staged = timeline
+            .work
+            .iter()
+            .chain(&timeline.before)
+            .filter(|work| work.transfer().is_some_and(|copy| copy.is_staged()));
+        self.staging = staged.map(|work| work.correlation_id).filter(|&id| id != 0).collect();
+        let (mut last_thread, mut staged_by) = (None, None);
+        for Call { record, kind, .. } in timeline.calls() {
+            match kind {
+                CallKind::Launch if last_thread != Some(record.thread_id) => {
+                    last_thread = Some(record.thread_id);
+                    self.launching_threads.insert(record.thread_id);
+                }
+                CallKind::Free => self.frees += u64::from(judged.contains(record.start_ns)),
+                CallKind::Synchronize | CallKind::Copy if judged.contains(record.start_ns) => {
+                    *self.waits.entry(record.name).or_default() += 1;
+                }
+                _ => {}
+            }
+            // PyTorch ends a copy from pageable memory with a wait, which goes when it is pinned.
+            let follows = |copy: &ApiCall| {
+                copy.thread_id == record.thread_id
+                    && record.start_ns < copy.end_ns.saturating_add(LAUNCH_LATENCY_NS)
+            };
+            if *kind == CallKind::Synchronize
+                && staged_by.is_some_and(follows)
+                && record.correlation_id != 0
+            {
+                self.staging.insert(record.correlation_id);
+            }
+            staged_by = (*kind == CallKind::Copy && self.staging.contains(&record.correlation_id))
+                .then_some(record);
+        }
+    }
+
+    fn explain(
+        &mut self,
+        sweep: &mut Sweep,
+        period: TimeRange,
+        next: &Work,
+        visit: &mut impl FnMut(&Gap),
+    ) {
+        let launch = next.origin.call.as_ref();
+        let was_queued = launch.is_some_and(|launch| {
+            let submitted = submitted_ns(launch, next);
+            submitted < period.start_ns && next.start_ns - submitted > LAUNCH_LATENCY_NS
+        });
+        let was_ready = was_queued && launch.is_some_and(|launch| launch.end_ns < period.start_ns);
+        if (was_ready || launch.is_none()) && period.duration_ns() < LONG_GAP_NS {
             return;
         }
-        let host = self.host_activity(gap.period, launch);
-        gap.previous_call = host.previous;
-        let whole = gap;
-        let mut blame = |cause: &mut Gaps<'a>, (ns, call): (u64, Option<&'a ApiCall>)| {
-            let ns = ns.min(gap.ns);
-            cause.add(&Gap { ns, call, ..whole });
-            gap.ns -= ns;
+        sweep.scopes.move_to(period);
+        let host = launch
+            .filter(|_| !was_ready)
+            .map(|launch| self.host_activity(sweep, period, launch))
+            .unwrap_or_default();
+        let (scopes, thread_id) = (&sweep.scopes, launch.map(|launch| launch.thread_id));
+        let gap = |cause, call: Option<&Call>, operator: Option<_>| {
+            let (during, thread_id) = call.map_or((period, thread_id), |call| {
+                (call.time_range(), Some(call.record.thread_id))
+            });
+            let of_call = || {
+                call.and_then(|call| {
+                    call.operator.or_else(|| scopes.around(during, thread_id, true)?.operator)
+                })
+            };
+            Gap {
+                period,
+                cause,
+                ns: 0,
+                shared_ns: 0,
+                next: next.launch(),
+                call: call.map(|call| call.record.name),
+                operator: operator.or_else(of_call).or(next.origin.operator),
+                scope: None,
+                continues: false,
+                range: scopes.around(during, thread_id, false).map(|scope| scope.name),
+            }
         };
+        let mut left_ns = period.duration_ns();
+        let mut blame = |most_ns: u64, gap: &dyn Fn() -> Gap| {
+            let ns = most_ns.min(left_ns);
+            if ns > 0 {
+                let gap = gap();
+                visit(&Gap { ns: ns + gap.shared_ns, ..gap });
+            }
+            left_ns -= ns;
+            (ns, left_ns)
+        };
+
+        for (cause, thread_id) in
+            [(Cause::Profiler, None), (Cause::Compiling, None), (Cause::Loading, thread_id)]
+        {
+            let (ns, Some(scope)) = scopes.covering(period, cause, thread_id) else { continue };
+            blame(if was_ready && cause != Cause::Profiler { 0 } else { ns }, &|| Gap {
+                scope: Some(scope.name),
+                ..gap(cause, None, scope.operator)
+            });
+        }
         // The first launch after an allocation finds the GPU idle, which is the allocation's doing.
         let allocating_ns = host.allocating.ns + host.allocating.ns.min(LAUNCH_LATENCY_NS);
-        blame(&mut self.idleness.allocating, (allocating_ns, host.allocating.call));
-        blame(&mut self.idleness.staging, (host.staging.ns, host.staging.call));
-        let culprit =
-            host.other.call.filter(|_| host.other.longest_ns >= whole.ns.max(LONG_GAP_NS) / 2);
-        if let Some(call) = host.drain.filter(|_| culprit.is_none()) {
-            // Without the wait, the host would have been ahead by as long as it was blocked.
-            let lead_ns = whole.period.start_ns - call.start_ns + LAUNCH_LATENCY_NS;
-            blame(self.idleness.synchronizing.entry(call.name).or_default(), (lead_ns, Some(call)));
+        blame(allocating_ns, &|| gap(Cause::Allocating, host.allocating.call, None));
+        let (_, mut rest_ns) =
+            blame(host.staging.ns, &|| gap(Cause::Staging, host.staging.call, None));
+
+        let culprit = host
+            .other
+            .call
+            .filter(|_| host.other.longest_ns >= period.duration_ns().max(LONG_GAP_NS) / 2);
+        if let Some(call) = host.drain {
+            let cause = match call.kind {
+                CallKind::Free => Cause::Allocating,
+                _ if self.staging.contains(&call.record.correlation_id) => Cause::Staging,
+                _ => Cause::Synchronizing(call.record.name),
+            };
+            let blocked_ns = period.start_ns - call.record.start_ns + LAUNCH_LATENCY_NS;
+            let kept_ns = self.lead.map_or(0, |lead| lead.left_ns.min(lead.blocked_ns));
+            self.lead = Some(Lead {
+                wait: Gap {
+                    continues: !matches!(cause, Cause::Synchronizing(_)),
+                    ..gap(cause, Some(call), None)
+                },
+                left_ns: blocked_ns.saturating_add(kept_ns),
+                blocked_ns,
+            });
         }
-        if gap.ns >= LONG_GAP_NS {
-            self.idleness.long.push(Gap { call: culprit, ..gap });
-        } else if !gap.next.is_in_graph && !was_queued {
-            self.idleness.launching.add(&gap);
+        let mut hidden_ns = 0;
+        if let Some(lead) =
+            self.lead.as_mut().filter(|_| culprit.is_none() && !was_ready && launch.is_some())
+        {
+            (hidden_ns, rest_ns) = blame(lead.left_ns, &|| Gap { period, ..lead.wait });
+            lead.left_ns -= hidden_ns;
+            lead.wait.continues |= hidden_ns > 0;
+        }
+
+        if rest_ns >= LONG_GAP_NS {
+            let (cause, operator) =
+                match (culprit, scopes.explaining(period, thread_id), host.previous) {
+                    _ if was_ready => (Cause::Queued, None),
+                    (Some(call), ..) => (Cause::Call(call.record.name), None),
+                    (_, Some(scope), _) => scope,
+                    (.., Some(call)) => (Cause::CodeAfter(call.record.name), None),
+                    _ => (if launch.is_some() { Cause::Code } else { Cause::Unknown }, None),
+                };
+            // Host work that far outlasts the lead is the chief cause, and its fix closes the whole gap.
+            let shared_ns = if rest_ns > hidden_ns { hidden_ns } else { 0 };
+            blame(rest_ns, &|| Gap { shared_ns, ..gap(cause, culprit, operator) });
+        } else if launch.is_some() && !next.is_in_graph && !was_queued {
+            blame(rest_ns, &|| gap(Cause::Launching, None, None));
         }
     }
 
-    fn host_activity(&mut self, period: TimeRange, launch: &'a ApiCall) -> HostActivity<'a> {
-        let timeline = self.timeline;
-        while self.first_call > 0 && timeline.call(self.first_call - 1).end_ns >= period.start_ns {
-            self.first_call -= 1;
-        }
-        let later =
-            (self.first_call..timeline.calls_by_end.len()).map(|position| timeline.call(position));
-        let inside = later.take_while(|call| call.end_ns <= period.end_ns);
+    fn host_activity<'t>(
+        &self,
+        sweep: &mut Sweep<'t, '_>,
+        period: TimeRange,
+        launch: &ApiCall,
+    ) -> HostActivity<'t> {
+        let timeline = sweep.timeline;
+        let calls = |first| {
+            (first..timeline.calls_by_end.len()).map(|position| timeline.returning(position))
+        };
+        sweep.first_call +=
+            calls(sweep.first_call).take_while(|call| call.record.end_ns < period.start_ns).count();
         let mut host = HostActivity::default();
-        for call in inside.chain((launch.end_ns > period.end_ns).then_some(launch)) {
-            let kind = timeline.kind(call);
-            let blocked_ns = period.start_ns.saturating_sub(call.start_ns);
+        for call in calls(sweep.first_call)
+            .take_while(|call| call.record.end_ns <= period.end_ns.max(launch.end_ns))
+        {
+            let Call { record, kind, .. } = call;
+            if record.end_ns > period.end_ns && record.correlation_id != launch.correlation_id {
+                continue;
+            }
+            let blocked_ns = period.start_ns.saturating_sub(record.start_ns);
             let drained = match kind {
                 CallKind::Synchronize => blocked_ns > 0,
-                _ => kind == CallKind::Copy && blocked_ns > BLOCKING_COPY_NS,
+                _ => *kind == CallKind::Copy && blocked_ns > BLOCKING_NS,
             };
+            let is_own = record.thread_id == launch.thread_id;
+            let holds_up_launches = || is_own || self.launching_threads.contains(&record.thread_id);
             let allocates = matches!(kind, CallKind::Allocate | CallKind::Free)
-                && overlap_ns(call.time_range(), period) < LONGEST_ALLOCATION_NS;
-            if allocates && self.frees_habitually {
+                && overlap_ns(record.time_range(), period) < LONGEST_ALLOCATION_NS;
+            let is_habit =
+                || self.waits.get(&record.name).is_some_and(|&count| count >= self.habit);
+            if allocates && self.frees >= self.habit && holds_up_launches() {
                 host.allocating.add(call, period);
-            } else if kind == CallKind::Copy && self.staged_copies.contains(&call.correlation_id) {
+                host.drain = host
+                    .drain
+                    .or((*kind == CallKind::Free && blocked_ns > BLOCKING_NS).then_some(call));
+            } else if *kind != CallKind::Launch && self.staging.contains(&record.correlation_id) {
                 host.staging.add(call, period);
-            } else if drained && self.call_counts[call.name.index()] >= HABIT {
+                // The time of the copy itself is counted apart.
+                host.drain =
+                    host.drain
+                        .or((drained && record.correlation_id == launch.correlation_id)
+                            .then_some(call));
+            } else if drained && is_habit() && holds_up_launches() {
                 host.drain = Some(call);
-            } else if call.thread_id == launch.thread_id {
+            } else if is_own {
                 host.other.add(call, period);
             }
-            if call.thread_id == launch.thread_id && call.end_ns <= launch.start_ns {
+            if is_own && record.end_ns <= launch.start_ns {
                 host.previous = Some(call);
             }
         }
         host
-    }
-}
-
-/// What the host did during one gap.
-#[derive(Default)]
-struct HostActivity<'a> {
-    allocating: TimeInCalls<'a>,
-    staging: TimeInCalls<'a>,
-    other: TimeInCalls<'a>,
-    drain: Option<&'a ApiCall>,
-    previous: Option<&'a ApiCall>,
-}
-
-#[derive(Default)]
-struct TimeInCalls<'a> {
-    ns: u64,
-    /// The call with the most of it.
-    call: Option<&'a ApiCall>,
-    longest_ns: u64,
-    /// Calls come in the order of their ends; this keeps nested ones from counting twice.
-    counted_until_ns: u64,
-}
-
-impl<'a> TimeInCalls<'a> {
-    #[inline]
-    fn add(&mut self, call: &'a ApiCall, period: TimeRange) {
-        let ns = overlap_ns(call.time_range(), period);
-        let uncounted =
-            TimeRange { start_ns: period.start_ns.max(self.counted_until_ns), ..period };
-        self.ns = ns.max(self.ns + overlap_ns(call.time_range(), uncounted));
-        self.counted_until_ns = call.end_ns;
-        if ns > self.longest_ns {
-            (self.call, self.longest_ns) = (Some(call), ns);
-        }
     }
 }

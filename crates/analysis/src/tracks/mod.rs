@@ -110,7 +110,7 @@ impl Owner {
 }
 
 impl<'a> Tracks<'a> {
-    pub fn new(capture: &'a Capture, job: Option<&Job>) -> Self {
+    pub fn new(capture: &'a Capture, job: Option<&Job>) -> Result<Self, capture::Error> {
         let mut tracks = Self::default();
         let share = |most: usize, rows: fn(&capture::Tables) -> usize| {
             most as f64
@@ -129,13 +129,13 @@ impl<'a> Tracks<'a> {
         });
         let point_share = share(MOST_POINTS, |tables| tables.counter_samples.len());
         for (process, place) in capture.processes.iter().zip(clocks::placements(capture, job)) {
-            tracks.add_path(process, &place, MOST_PATH_BARS / capture.processes.len());
+            tracks.add_path(process, &place, MOST_PATH_BARS / capture.processes.len())?;
             tracks.add(process, &place, true, device_share);
             tracks.add(process, &place, false, host_share);
             tracks.add_curves(process, &place, point_share);
             tracks.placements.insert(process_label(&process.info), place);
         }
-        tracks
+        Ok(tracks)
     }
 
     /// Where on the axis a finding's worst case lies.

@@ -1,20 +1,40 @@
 //! The critical path as a track.
 
-use capture::{Process, Timed};
+use capture::{Error, Process, Timed};
 
 use super::{Bar, BarKind, Placement, Track, Tracks, thin};
-use crate::timeline::{CriticalPath, Leg, Timeline, is_disturbed};
+use crate::intervals::Periods;
+use crate::timeline::{Leg, Piece, Timeline, is_disturbed};
 
 /// A shorter gap is part of the work around it.
 const SHORTEST_GAP_NS: u64 = 5_000;
 
 impl Tracks<'_> {
-    pub(super) fn add_path(&mut self, process: &Process, place: &Placement, most_bars: usize) {
+    pub(super) fn add_path(
+        &mut self,
+        process: &Process,
+        place: &Placement,
+        most_bars: usize,
+    ) -> Result<(), Error> {
         if is_disturbed(process) {
-            return;
+            return Ok(());
         }
+        let mut row = Vec::new();
+        Timeline::for_each(process, &Periods::all(), |timeline| {
+            row.extend(self.bars(timeline, place).into_iter().rev())
+        })?;
+        thin(&mut row, most_bars);
+        if !row.is_empty() {
+            let (process, label) = (place.label.clone(), "Critical path".to_owned());
+            self.tracks.push(Track { process, label, rows: vec![row] });
+        }
+        Ok(())
+    }
+
+    /// From the last to the first.
+    fn bars(&mut self, timeline: &Timeline, place: &Placement) -> Vec<Bar> {
         let (mut row, mut last_leg) = (Vec::<Bar>::new(), None);
-        CriticalPath::visiting(&Timeline::new(process), |leg, period| {
+        timeline.trace_critical_path(|Piece { leg, period, .. }| {
             let [start_ns, end_ns] =
                 [period.start_ns, period.end_ns].map(|time| place.position(time));
             let end_ns = row.last().map_or(end_ns, |later| end_ns.min(later.start_ns));
@@ -31,11 +51,6 @@ impl Tracks<'_> {
                 }
             }
         });
-        row.reverse();
-        thin(&mut row, most_bars);
-        if !row.is_empty() {
-            let (process, label) = (place.label.clone(), "Critical path".to_owned());
-            self.tracks.push(Track { process, label, rows: vec![row] });
-        }
+        row
     }
 }

@@ -15,7 +15,7 @@ use analysis::Table;
 use analysis::diff::Diff;
 use analysis::hotspots::HotKernel;
 use analysis::operators::Tree;
-use analysis::summary::Summary;
+use analysis::summary::{KERNELS, Position, RANKS, Section, Summary};
 use analysis::tracks::Tracks;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
@@ -58,6 +58,7 @@ pub struct Page<'p, 'a> {
 #[derive(Clone, Copy)]
 pub struct Comparison<'p, 'a> {
     pub diff: &'p Diff<'a>,
+    pub steps: Option<&'p Table>,
     pub times: &'p Table,
     pub metrics: Option<&'p Table>,
 }
@@ -66,13 +67,12 @@ impl Page<'_, '_> {
     pub fn html(&self) -> std::io::Result<String> {
         let (summary, ids) = (self.summary, KernelIds::new(self.summary));
         let (timeline, bars) = bars::encode(self.tracks, &ids);
-        let others = [
-            ("Copies", &summary.copies),
-            ("Host calls", &summary.calls),
-            ("Ranges", &summary.ranges),
-            ("GPUs", &summary.gpu_table()),
-        ];
-        let others = others.iter().filter(|(_, table)| !table.rows.is_empty());
+        let has_no_view = |section: &&Section| ![KERNELS, RANKS].contains(&section.key);
+        let shown = summary.sections.iter().filter(|one| one.position != Position::Nowhere);
+        let others = shown.filter(has_no_view).map(|section| (section.title, &section.table));
+        let step_diff = self.comparison.and_then(|one| Some(("Change in a step", one.steps?)));
+        let others =
+            step_diff.into_iter().chain(others).filter(|(_, table)| !table.rows.is_empty());
         let data = json!({
             "title": self.title,
             "overview": sections::overview(summary, &ids, self.tracks),

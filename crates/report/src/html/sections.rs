@@ -12,7 +12,7 @@ use analysis::{Audience, Cell, Column, Kind, Table, kernel_label};
 use serde_json::{Value, json};
 
 use super::{Comparison, KernelIds, counters};
-use crate::summary::{headline, whereabouts};
+use crate::summary::{saving, whereabouts};
 use crate::{annotated_source, shown};
 
 const MOST_ROWS: usize = 5_000;
@@ -60,7 +60,7 @@ pub fn overview(summary: &Summary, ids: &KernelIds, tracks: &Tracks) -> Value {
     let finding = |finding: &Finding| {
         json!({
             "rule": finding.rule,
-            "saving": duration(finding.saving_ns as f64),
+            "saving": saving(finding),
             "share": percent(finding.saving_pct),
             "evidence": finding.evidence,
             "where": whereabouts(summary, finding),
@@ -69,12 +69,11 @@ pub fn overview(summary: &Summary, ids: &KernelIds, tracks: &Tracks) -> Value {
             "period": tracks.period(finding),
         })
     };
-    let path = summary.critical_path.parts().map(|(name, ns)| json!({ "name": name, "ns": ns }));
-    let mut sentences = headline(summary);
-    let note = sentences.split_off(1).pop().filter(|_| summary.is_disturbed);
+    let path = summary.judged_path.parts().map(|(name, ns)| json!({ "name": name, "ns": ns }));
     json!({
-        "headline": sentences[0],
-        "caveats": note.iter().chain(&summary.caveats).collect::<Vec<_>>(),
+        "headline": summary.headline[0],
+        "details": summary.headline[1..],
+        "caveats": summary.caveats,
         "path": if summary.is_disturbed { &path[..0] } else { &path[..] },
         "findings": summary.findings.iter().map(finding).collect::<Value>(),
         "questions": summary.questions,
@@ -88,7 +87,7 @@ pub fn kernels(summary: &Summary, hot_kernels: &[HotKernel]) -> Value {
         let measures = summary.metrics.as_ref().and_then(|metrics| metrics.of(kernel.name));
         let facts = [
             ("Total", Some(duration(kernel.durations.total_ns as f64))),
-            ("Launches", Some(count(kernel.durations.count))),
+            ("Launches", Some(count(kernel.count))),
             ("Mean", Some(duration(kernel.durations.mean_ns()))),
             ("Deviation", kernel.durations.deviation_ns().map(duration)),
             ("Registers", launch.registers.map(count)),

@@ -14,14 +14,14 @@ mod sampling;
 
 use std::path::Path;
 
-use capture::{Capture, Exit};
+use capture::Exit;
 use journal::{CounterPlan, CounterSettings};
 
 pub use additions::Additions;
 pub use pmc::{PmcRequest, on_device};
 pub use profile::{ProfileRequest, Replay};
 
-use crate::output::{say, screen_width};
+use crate::output::say;
 use crate::recording::{Recorded, Recording};
 
 #[derive(Clone, Debug, Default)]
@@ -74,13 +74,4 @@ impl Plan {
         }
         unreachable!("the last run returns")
     }
-}
-
-/// The first `rows` rows of each table about counters; empty without any.
-pub fn summary_text(capture: &Capture, rows: usize) -> String {
-    let text = |mut table: analysis::Table| {
-        table.rows.truncate(rows);
-        format!("\n{}", report::terminal_table(&table, screen_width()))
-    };
-    analysis::counters::tables(capture).into_iter().map(text).collect()
 }

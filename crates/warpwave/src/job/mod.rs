@@ -36,8 +36,9 @@ impl Task {
     /// An input that cannot be read is named, and the job goes on without it.
     fn reduce(&self) -> Reduction {
         let is_empty = |error: &formats::Error| error.kind == ErrorKind::NoRecords;
-        match self.read() {
-            Ok(capture) => Reduction::of(&capture),
+        let capture = self.window.open_part_streamed(&self.part);
+        match capture.and_then(|capture| Ok(Reduction::of(&capture)?)) {
+            Ok(reduction) => reduction,
             Err(error) if error.downcast_ref().is_some_and(is_empty) => Reduction::default(),
             Err(error) => Reduction::failed(error),
         }

@@ -16,6 +16,7 @@ pub mod report;
 pub mod roofline;
 mod roofs;
 mod setup;
+mod steps;
 
 use std::process::ExitCode;
 
@@ -29,6 +30,8 @@ pub enum Verb {
     Stop(control::Stop),
     /// Say where the time went, and what to do about it
     Report(report::Report),
+    /// List the steps of the program's loop, with the time of each
+    Steps(steps::Steps),
     /// Show hardware metrics, each with how far it can be trusted
     Metrics(Box<metrics::Metrics>),
     /// Set each kernel against the GPU's measured compute and memory roofs
@@ -72,6 +75,7 @@ impl Verb {
             Self::Demo(verb) => verb.run(),
             Self::Setup(verb) => verb.run(),
             Self::Report(verb) => verb.run(),
+            Self::Steps(verb) => verb.run(),
             Self::Metrics(verb) => verb.run(),
             Self::Roofline(verb) => verb.run(),
             Self::List(verb) => verb.run(),

@@ -3,15 +3,17 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use analysis::summary::Summary;
+use analysis::steps::Focus;
+use analysis::summary::{Request, Summary};
 use analysis::{KernelFilter, Table};
 use capture::Capture;
 use report::Layout;
 
-use crate::counting;
+use crate::focus::FocusArguments;
 use crate::html_report::HtmlReport;
 use crate::input::Inputs;
-use crate::output::{Format, Output, print_text, screen_width};
+use crate::output::{Format, Output, print_text, say, screen_width};
+use crate::progress::Bar;
 
 #[derive(clap::Args)]
 pub struct Report {
@@ -20,6 +22,11 @@ pub struct Report {
     /// Show only these kernels, with their full names; give a name, a label or a part of a name
     #[arg(short, long = "kernel", value_name = "KERNEL", num_args = 1..)]
     kernels: Vec<String>,
+    #[command(flatten)]
+    focus: FocusArguments,
+    /// Only this step, numbered as `warpwave steps` does
+    #[arg(long, value_name = "N", group = "focus")]
+    step: Option<usize>,
     /// How many findings, and rows of each table, the terminal shows; 0 for all
     #[arg(long, value_name = "N", default_value_t = 10)]
     rows: usize,
@@ -32,10 +39,15 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let page = self.html.create(&self.inputs.paths)?;
-        let mut capture = self.inputs.open()?;
-        page.iter().for_each(|page| page.prepare(&mut capture));
-        let filter = KernelFilter::new(&capture, &self.kernels)?;
-        let summary = Summary::new(&capture, &filter);
+        let mut capture = self.inputs.open_streamed()?;
+        capture.load_measured_events(&Bar::default())?;
+        page.iter().try_for_each(|page| page.prepare(&mut capture))?;
+        let request = Request {
+            filter: KernelFilter::new(&capture, &self.kernels)?,
+            focus: self.step.map_or_else(|| self.focus.focus(), Focus::Step),
+            is_cropped: self.inputs.window.is_given(),
+        };
+        let summary = Summary::new(&capture, &request)?;
         if let Some(page) = page {
             let paths: Vec<_> =
                 self.inputs.paths.iter().map(|path| path.to_string_lossy()).collect();
@@ -48,12 +60,9 @@ impl Report {
                     width: screen_width(),
                     rows,
                     findings: rows,
-                    kernel_details: !filter.keeps_all(),
+                    kernel_details: !request.filter.keeps_all(),
                 };
                 print_text(&report::summary_text(&summary, layout))?;
-                if filter.keeps_all() {
-                    print_text(&counting::summary_text(&capture, rows))?;
-                }
             }
             Format::Csv => self
                 .output
@@ -66,10 +75,12 @@ impl Report {
 
 /// Prints a short report to standard error, since standard output belongs to the profiled program.
 pub fn print_summary(capture: &Capture) {
-    let summary = Summary::new(capture, &KernelFilter::default());
+    let summary = match Summary::new(capture, &Request::default()) {
+        Ok(summary) => summary,
+        Err(error) => return say(&format!("there is no summary: {error}")),
+    };
     let layout = Layout { width: screen_width(), rows: 5, findings: 3, kernel_details: false };
-    let text =
-        report::summary_text(&summary, layout) + &counting::summary_text(capture, layout.rows);
+    let text = report::summary_text(&summary, layout);
     // With standard error closed there is nobody to tell.
     let _ = std::io::stderr().write_all(text.as_bytes());
 }

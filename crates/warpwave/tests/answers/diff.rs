@@ -111,7 +111,7 @@ fn h100_and_mi300x_traces_of_one_model_match() {
         let outcome = diff(
             traces.join("h100").join(model),
             traces.join("mi300").join(model),
-            &["--format", "csv"],
+            &["--format", "csv", "--whole-run"],
         )
         .succeeds();
         let share = "30.1% of A and 30.9% of B have none";

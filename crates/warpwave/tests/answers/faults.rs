@@ -63,14 +63,14 @@ fn each_fault_of_the_host_ranks_first_and_its_twin_is_clean() {
 #[test]
 fn two_runs_are_the_same_and_a_tenth_more_work_is_caught() {
     let diff = |other| {
-        let flags = ["--format", "csv", "--fail-if-slower", "5"];
+        let flags = ["--format", "csv", "--fail-if-slower", "2"];
         warpwave().arg("diff").args([recorded("steady-fixed"), recorded(other)]).args(flags).run()
     };
     let verdicts = |rows: Vec<crate::support::CsvRow>| -> Vec<_> {
         rows.iter().map(|row| row["verdict"].clone()).collect()
     };
     assert_eq!(verdicts(diff("steady-again").succeeds().csv()), ["same"; 3]);
-    let slower = diff("steady-planted").exits_with(1).says("+9.9% stencil");
+    let slower = diff("steady-planted").exits_with(1).says("+3.1% step");
     assert_eq!(verdicts(slower.csv()), ["slower", "same", "same"]);
 }
 

@@ -145,15 +145,32 @@ fn a_slow_rank_is_the_straggler() {
 }
 
 #[test]
-fn start_up_is_one_finding_that_says_how_to_leave_it_out() {
+fn start_up_stands_beside_the_findings() {
     let mut program = Program::new();
     program.launch("fill", MS).call("cuModuleLoad", 900 * MS).launch("fill", MS).host_work(80 * MS);
     (0..50).fold(&mut program, |p, _| p.launch("tiny", 4 * US).host_work(20 * US));
     let (capture, all) = (program.save(), findings(&program));
-    assert_eq!((all.len(), all[0]["evidence"].to_string().contains("in cuModuleLoad")), (1, true));
+    assert_eq!((all.len(), &all[0]["rule"]), (1, &"launch-bound".into()));
+    assert_eq!(all[0]["saving_per_step_ns"], 20 * US);
 
-    let flags = all[0]["next_step"].as_str().unwrap().split_once("with ").unwrap().1.split(' ');
+    let report = |flags: &[&str]| {
+        let mut report = warpwave();
+        report.arg("report").arg(capture.path()).args(flags).env("COLUMNS", "200").run().succeeds()
+    };
+    report(&[]).prints("Start-up took 980 ms").prints("899 ms of it the host was in cuModuleLoad");
+    let whole = report(&["--whole-run", "--format", "json"]).json();
+    assert!(whole["findings"][0]["evidence"].to_string().contains("in cuModuleLoad"));
+}
+
+#[test]
+fn without_steps_a_gap_says_how_to_leave_it_out() {
+    let mut program = Program::new();
+    program.launch("fill", MS).call("cuModuleLoad", 900 * MS).launch("a", MS).launch("b", MS);
+    let (capture, first) = (program.save(), findings(&program).swap_remove(0));
+    let start = first["next_step"].as_str().unwrap().split_once("--start ").unwrap().1;
+    assert_eq!(start, "900.010ms.");
     let mut report = warpwave();
-    report.arg("report").arg(capture.path()).args(flags).args(["--format", "json"]);
-    assert_eq!(report.run().succeeds().json()["findings"][0]["rule"], "launch-bound");
+    report.arg("report").arg(capture.path()).args(["--start", "900.010ms", "--format", "json"]);
+    let rest = report.run().succeeds().json();
+    assert_eq!((&rest["kernel_count"], &rest["findings"]), (&2.into(), &serde_json::json!([])));
 }

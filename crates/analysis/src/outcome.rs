@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use capture::{Capture, Exit, Process, Severity};
+use capture::{Capture, Exit, Kernel, Process, Severity};
 
 use crate::{Column, Kind, Table, process_label, row, units};
 
@@ -53,7 +53,7 @@ pub fn processes(capture: &Capture) -> Table {
             info.pid,
             info.rank,
             &info.host,
-            process.tables.kernels.len(),
+            process.count::<Kernel>(),
             code,
             signal,
             process.is_complete()

@@ -1,0 +1,130 @@
+//! One pass over a process adds up all that reports, findings and comparisons rest on. Its memory
+//! follows the number of distinct kernels, operators and steps, not that of launches.
+
+mod breakdown;
+mod judged;
+mod kernels;
+mod pace;
+mod path;
+mod ranges;
+mod steps;
+mod totals;
+
+use capture::{Capture, Error, Process, Timed};
+use rayon::prelude::*;
+
+use crate::intervals::Periods;
+use crate::steps::{Choice, Focus, Marks, Outline};
+use crate::timeline::{Cause, Explainer, Gap, Idleness, Timeline};
+pub use breakdown::{Breakdown, Part};
+pub use judged::{Copies, KernelUse, Launched, Tally};
+pub use kernels::KernelTotals;
+pub use pace::Pace;
+pub use path::PathShares;
+pub use ranges::RangeTotals;
+pub use steps::{SlowStep, StepUse, StepUses};
+pub use totals::{GpuTotals, Totals};
+
+/// What is known of one process.
+pub struct Run<'a> {
+    pub process: &'a Process,
+    pub marks: Marks,
+    pub choice: Choice,
+    /// Of all that is shown.
+    pub totals: Totals,
+    /// Of the part that is judged, and the idle time before that.
+    pub judged: Tally<'a>,
+    pub start_up: Idleness,
+    pub steps: StepUses,
+}
+
+impl<'a> Run<'a> {
+    pub fn all(capture: &'a Capture, focus: &Focus) -> Result<Vec<Self>, Error> {
+        let run = |process| Self::new(process, Outline::new(process)?, focus, |_| {});
+        capture.processes.par_iter().map(run).collect()
+    }
+
+    /// Shows `visit` each judged kernel.
+    pub fn new(
+        process: &'a Process,
+        Outline { marks, steps }: Outline,
+        focus: &Focus,
+        mut visit: impl FnMut(Launched),
+    ) -> Result<Self, Error> {
+        let choice = Choice::new(process, steps, focus)?;
+        let held_up: Periods = choice.compiling_steps(&marks.compiling).collect();
+        let compiling: Periods = marks.compiling.iter().chain(held_up.iter()).collect();
+        let judged_from_ns = choice.judged.hull().map_or(0, |period| period.start_ns);
+        let mut explainer = Explainer::new(
+            (!choice.judged.is_all()).then_some(judged_from_ns),
+            choice.step_count(),
+        );
+        let (mut totals, mut judged) = (Totals::new(process), Tally::new(process));
+        let (mut steps, mut start_up) = (StepUses::new(&choice), Idleness::default());
+        Timeline::for_each(process, &choice.shown, |timeline| {
+            totals.add(timeline, judged.roles());
+            steps.add(timeline, &choice);
+            judged.add(timeline, &choice.judged, &compiling, &mut visit);
+            timeline.trace_critical_path(|piece| {
+                totals.add_to_path(&piece, timeline);
+                judged.add_to_path(&piece, timeline, &choice.judged, &compiling);
+            });
+            explainer.add(timeline, &choice.judged, |gap| {
+                if gap.period.end_ns <= judged_from_ns {
+                    return start_up.add(gap);
+                }
+                let is_held_up =
+                    gap.cause != Cause::Profiler && held_up.contains(gap.period.start_ns);
+                let gap =
+                    &Gap { cause: if is_held_up { Cause::Compiling } else { gap.cause }, ..*gap };
+                judged.add_gap(gap, &choice.judged);
+                steps.add_gap(gap);
+            });
+        })?;
+        let periods = choice.judged.iter().filter(|_| !choice.judged.is_all());
+        judged.span_ns = periods
+            .map(|period| period.duration_ns())
+            .reduce(u64::saturating_add)
+            .unwrap_or(totals.span_ns());
+        Ok(Self { process, marks, choice, totals, judged, start_up, steps })
+    }
+
+    /// The one whose steps a report leads with: of those that have a loop, the first that does
+    /// about as much as any.
+    fn main<'r>(runs: &'r [Self]) -> Option<&'r Self> {
+        let looping = || runs.iter().filter(|run| run.has_steps());
+        let most_ns = runs.iter().map(|run| run.totals.kernel_ns()).max()?;
+        let most_looping_ns =
+            looping().map(|run| run.totals.kernel_ns()).max().filter(|&ns| ns >= most_ns / 10)?;
+        looping().find(|run| run.totals.kernel_ns() >= most_looping_ns / 2)
+    }
+
+    /// Whether both are periods of one process, as the files of a profiler's schedule are.
+    fn continues(&self, other: &Self) -> bool {
+        let (a, b) = (&self.process.info, &other.process.info);
+        let is_apart = || {
+            self.process
+                .time_range()
+                .zip(other.process.time_range())
+                .is_some_and(|(a, b)| !a.overlaps(b))
+        };
+        std::ptr::eq(self, other)
+            || ((a.pid, &a.host, a.rank, a.pass) == (b.pid, &b.host, b.rank, b.pass) && is_apart())
+    }
+
+    /// Those that the figures of a step are of: the main one, and its other periods.
+    pub fn leading<'r>(runs: &'r [Self]) -> Vec<&'r Self> {
+        let main = Self::main(runs);
+        let leads = |run: &&Self| main.is_some_and(|main| main.continues(run)) && run.has_steps();
+        runs.iter().filter(leads).collect()
+    }
+
+    fn has_steps(&self) -> bool {
+        !self.choice.numbers.is_empty() || self.choice.ranges.is_some()
+    }
+
+    /// `ns` of the judged time, for one step; `None` unless that time is made of steps.
+    pub fn per_step(&self, ns: u64) -> Option<f64> {
+        self.choice.step_count().map(|count| ns as f64 / count as f64)
+    }
+}
