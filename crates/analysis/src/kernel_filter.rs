@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use capture::Capture;
+use capture::{Capture, demangle};
 
 use crate::{kernel_label, kernel_tag};
 
@@ -17,7 +17,7 @@ pub struct NoSuchKernel(String);
 pub struct KernelFilter(Option<BTreeSet<String>>);
 
 impl KernelFilter {
-    /// A pattern that is a whole name, label or `#tag` picks that kernel. Any other picks the
+    /// A pattern that is a whole name, mangled or not, a label or `#tag` picks that kernel. Any other picks the
     /// kernels whose name contains it.
     pub fn new(capture: &Capture, patterns: &[String]) -> Result<Self, NoSuchKernel> {
         Self::in_any(&[capture], patterns)
@@ -42,8 +42,12 @@ impl KernelFilter {
         let names: BTreeSet<&str> = names.collect();
         let mut chosen = BTreeSet::new();
         for pattern in patterns {
+            let demangled = demangle(pattern);
             let is_exactly = |name: &&&str| {
-                *name == pattern || kernel_label(name) == **pattern || kernel_tag(name) == *pattern
+                *name == pattern
+                    || **name == demangled
+                    || kernel_label(name) == **pattern
+                    || kernel_tag(name) == *pattern
             };
             let mut matches: Vec<_> = names.iter().filter(is_exactly).collect();
             if matches.is_empty() {

@@ -15,6 +15,7 @@
 //! ```
 
 mod attributions;
+pub mod consistency;
 mod error;
 mod events;
 pub mod frame;

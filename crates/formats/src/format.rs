@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use capture::consistency::Origin;
 use capture::{Capture, NoProgress, Progress, TimeRange};
 
 use crate::{Result, Source};
@@ -12,11 +13,14 @@ pub(crate) const FILE_FORMATS: &[&dyn FileFormat] = &[
     &crate::rocprofv3::json::Json,
     &crate::rocprofv3::rocpd::Rocpd,
     &crate::rocprofv3::csv::Csv,
-    &crate::kineto::Kineto,
     &crate::nsight_systems::NsightSystems,
     &crate::rpd::Rpd,
-    &crate::legacy_rocprof::LegacyCsv,
     &crate::legacy_rocprof::LegacyDatabase,
+    &crate::legacy_rocprof::LegacyJson,
+    &crate::legacy_rocprof::LegacyCsv,
+    &crate::jax::Jax,
+    // It takes any Chrome trace that those above do not.
+    &crate::kineto::Kineto,
 ];
 
 #[rustfmt::skip]
@@ -58,6 +62,11 @@ pub trait FileFormat: Sync {
     /// A format that drops PC samples is passed over for a run that has such a file.
     fn drops_samples(&self) -> bool {
         false
+    }
+
+    /// What the check of consistency may expect of its records.
+    fn origin(&self) -> Origin {
+        Origin::Selection
     }
 
     /// Reads the files of one run; there is at least one. A stage of progress has begun, in their

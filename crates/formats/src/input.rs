@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use capture::consistency::Check;
 use capture::{Capture, Cause, Process, Severity};
 use indexmap::IndexSet;
 
 use crate::format::{FILE_FORMATS, FOLDER_FORMATS};
-use crate::{At, ErrorKind, FolderFormat, Options, Result, Source, rank_paths, unknown};
+use crate::runs::Runs;
+use crate::{At, Error, ErrorKind, FolderFormat, Options, Result, Source, rank_paths, unknown};
 
 /// Deeper than any profiler nests its output; it also ends a loop of links.
 const MAX_DEPTH: usize = 8;
@@ -17,26 +19,26 @@ const MAX_DEPTH: usize = 8;
 /// In a folder, files of no known format are passed over, and one that cannot be read becomes a
 /// loss as long as another can.
 pub fn open(path: &Path, options: &Options) -> Result<Capture> {
-    Ok(open_parts(path, options)?.load_events(options.progress)?)
+    Ok(read_runs(path, options)?.into_capture()?.load_events(options.progress)?)
 }
 
-fn open_parts(path: &Path, options: &Options) -> Result<Capture> {
-    let mut whole = Capture::default();
-    let mut errors = Vec::new();
+fn read_runs(path: &Path, options: &Options) -> Result<Runs> {
+    let (mut runs, mut errors) = (Runs::default(), Vec::new());
     for part in numbered(parts(path)?) {
         match part.read_streamed(options) {
-            Ok(capture) => whole.processes.extend(capture.processes),
+            Ok(capture) => runs.add(part.path(), capture),
             Err(error) => errors.push(error),
         }
     }
     errors.sort_by_key(|error| error.kind == ErrorKind::NoRecords);
-    let Some(first) = whole.processes.first_mut() else {
-        return errors.into_iter().next().map_or(Ok(whole), Err);
+    runs.refuse_unrelated(path)?;
+    let Some(first) = runs.first_process() else {
+        return errors.into_iter().next().map_or(Ok(runs), Err);
     };
     for error in errors.iter().filter(|error| error.kind != ErrorKind::NoRecords) {
         first.add_loss(Cause::UnreadableFile, Severity::Lost, None, &error.to_string());
     }
-    Ok(whole)
+    Ok(runs)
 }
 
 /// Reads several inputs as one capture, in which each run counts once.
@@ -46,15 +48,14 @@ pub fn open_all(paths: &[PathBuf], options: &Options) -> Result<Capture> {
 
 /// The same, but the events of captures stay on disk, for [`Process::slices`] and [`Process::scan`].
 pub fn open_streamed(paths: &[PathBuf], options: &Options) -> Result<Capture> {
-    let mut whole = Capture::default();
+    let mut runs = Runs::default();
     for input in distinct_inputs(paths) {
-        let capture = match &input.paths[..] {
-            [only] => open_parts(only, options)?,
-            _ => input.read_streamed(options)?,
-        };
-        whole.processes.extend(capture.processes);
+        match &input.paths[..] {
+            [only] => runs.append(read_runs(only, options)?),
+            _ => runs.add(input.path(), input.read_streamed(options)?),
+        }
     }
-    Ok(whole)
+    runs.into_capture()
 }
 
 /// Files that are listed one by one, as by `trace/*`, are grouped as in their folder.
@@ -93,7 +94,9 @@ pub fn is_readable(source: &Source) -> bool {
 
 fn numbered(mut parts: Vec<Part>) -> Vec<Part> {
     parts.sort_by_cached_key(|part| rank_paths::natural_order(part.path()));
-    parts.dedup();
+    // A link such as `latest` would count its file twice.
+    let mut seen = BTreeSet::new();
+    parts.retain(|part| seen.insert(part.path().canonicalize().unwrap_or(part.path().into())));
     let ranks = rank_paths::ranks(parts.iter().map(Part::path)).unwrap_or_default();
     parts.iter_mut().zip(ranks).for_each(|(part, rank)| part.rank = Some(rank));
     parts
@@ -106,7 +109,19 @@ pub fn parts(path: &Path) -> Result<Vec<Part>> {
     }
     let mut found = Vec::new();
     search(path, 0, &mut found)?;
-    if found.is_empty() { Err(unknown::folder(path)) } else { Ok(found) }
+    if found.is_empty() {
+        return Err(first_foreign_file(path, 0).unwrap_or_else(|| unknown::folder(path)));
+    }
+    Ok(found)
+}
+
+/// For a folder of another profiler's files.
+fn first_foreign_file(path: &Path, depth: usize) -> Option<Error> {
+    if path.is_dir() && depth <= MAX_DEPTH {
+        let entries = visible_entries(path).ok()?;
+        return entries.iter().find_map(|entry| first_foreign_file(entry, depth + 1));
+    }
+    unknown::other_profile(&Source::open(path).ok()?)
 }
 
 impl Part {
@@ -148,8 +163,11 @@ impl Part {
         let format = file_format(first).ok_or_else(|| unknown::file(first))?;
         let stage = format!("Reading {}", self.path().display());
         options.progress.begin(&stage, sources.iter().map(Source::stored_bytes).sum());
-        let capture = FILE_FORMATS[format].read(&sources, options)?;
+        let mut capture = FILE_FORMATS[format].read(&sources, options)?;
         crate::limits::check_total_time(&capture).at(self.path())?;
+        for process in &mut capture.processes {
+            Check::whole(FILE_FORMATS[format].origin(), process);
+        }
         Ok(capture)
     }
 }
@@ -160,7 +178,8 @@ fn folder_format(path: &Path) -> Option<&'static dyn FolderFormat> {
 
 /// A position in `FILE_FORMATS`.
 fn file_format(source: &Source) -> Option<usize> {
-    FILE_FORMATS.iter().position(|format| format.recognises(source))
+    let format = FILE_FORMATS.iter().position(|format| format.recognises(source));
+    format.filter(|_| !unknown::is_tar(source))
 }
 
 fn search(folder: &Path, depth: usize, found: &mut Vec<Part>) -> Result<()> {

@@ -16,6 +16,19 @@ const COMPRESSION_RATIO: u64 = 500;
 /// A small database of empty pages packs better than that, and does no harm.
 const HARMLESS_BYTES: u64 = 64 << 20;
 
+/// Records are larger in memory than this, and none that `rocprofv3` writes is as short.
+const BYTES_PER_BRACKET: usize = 10;
+const HARMLESS_BRACKETS: usize = 1 << 17;
+
+pub fn check_brackets(brackets: usize, bytes: usize) -> io::Result<()> {
+    check(brackets <= HARMLESS_BRACKETS.max(bytes / BYTES_PER_BRACKET), || {
+        format!(
+            "its records are empty, with less than the limit of {BYTES_PER_BRACKET} bytes for each \
+             JSON object or list. Copy or export it again"
+        )
+    })
+}
+
 pub fn check_file(bytes: u64) -> io::Result<()> {
     check(bytes <= FILE_GIB << 30, || {
         format!("it is larger than the limit of {FILE_GIB} GiB. Record a shorter period")

@@ -6,6 +6,7 @@ use schema::rows::{Allocation, ApiCall, Kernel, MemoryCopy, Memset, Record, Wait
 
 use super::calls;
 use super::streams::Streams;
+use crate::consistency::{Check, Origin};
 use crate::scan::{CORRELATION, position};
 use crate::slices::{Order, Source, next_bound, source};
 use crate::storage::Spool;
@@ -59,11 +60,13 @@ pub(super) fn complete(
     ];
     let stated = drafts.table(Kernel::TABLE).whole_bounds(position::<Kernel>("dispatch_id"));
     let (mut spool, mut dispatch_id) = (Spool::new(&TABLES, scratch), 0_u32);
+    let mut check = Check::new(Origin::Journal);
     while sources.iter().any(|source| !source.is_done()) {
         let bound = next_bound(&mut sources)?;
         sources.iter_mut().for_each(|source| source.take_into(&mut process.tables, bound));
         streams.renumber(&mut process.tables, crate::events::is_event_table);
         calls::join(process);
+        check.add(process, sources.iter().all(|source| source.is_done()));
         for kernel in process.tables.kernels.iter_mut().filter(|_| stated.most == 0) {
             dispatch_id = dispatch_id.wrapping_add(1);
             kernel.dispatch_id = dispatch_id;
@@ -71,5 +74,6 @@ pub(super) fn complete(
         spool.take(process)?;
     }
     spool.finish(process)?;
+    check.finish(process);
     Ok(stated.most == 0)
 }

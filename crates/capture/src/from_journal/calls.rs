@@ -1,13 +1,10 @@
 //! Completes GPU records from the calls that issued them.
 
-use journal::rows::{ApiCall, Cause, Launch, Severity, Window};
+use journal::rows::ApiCall;
 
 use crate::Process;
 
-/// GPU times are mapped onto the host's clock, which leaves an error of some microseconds.
-const CLOCK_TOLERANCE_NS: u64 = 100_000;
-
-/// The calls are in the order of their correlation ids, and the windows of their starts.
+/// The calls are in the order of their correlation ids.
 pub(super) fn join(process: &mut Process) {
     let tables = &mut process.tables;
     let mut calls = Calls { sorted: &tables.api_calls, last: 0 };
@@ -31,42 +28,6 @@ pub(super) fn join(process: &mut Process) {
         }
         !process.strings[call.name].ends_with("Query")
     });
-    flag_doubtful_kernels(process);
-}
-
-/// A kernel is kept because of when it was launched, whatever its own timestamps say.
-fn flag_doubtful_kernels(process: &mut Process) {
-    let tables = &mut process.tables;
-    let mut calls = Calls { sorted: &tables.api_calls, last: 0 };
-    let mut doubtful = Vec::new();
-    for (position, kernel) in tables.kernels.iter().enumerate() {
-        let launched_ns = calls.find(kernel.correlation_id).map(|call| call.start_ns);
-        let earliest_ns = earliest_start(launched_ns, &tables.windows);
-        if kernel.start_ns < earliest_ns || kernel.end_ns < kernel.start_ns {
-            doubtful.push(position);
-        }
-    }
-    for &position in &doubtful {
-        let launch = *process.launch(&process.tables.kernels[position]);
-        let launch_id = process.intern_launch(Launch { doubtful_times: true, ..launch });
-        process.tables.kernels[position].launch_id = launch_id;
-    }
-    if !doubtful.is_empty() {
-        let message = "The driver's timestamps put kernels before their own launch. They are kept, \
-                       with doubtful_times set in the kernels table.";
-        process.add_loss(
-            Cause::DoubtfulTimes,
-            Severity::Doubtful,
-            Some(doubtful.len() as u64),
-            message,
-        );
-    }
-}
-
-fn earliest_start(launched_ns: Option<u64>, windows: &[Window]) -> u64 {
-    let begun = launched_ns.map_or(1, |ns| windows.partition_point(|window| window.start_ns <= ns));
-    let window_ns = windows.get(begun.wrapping_sub(1)).map_or(0, |window| window.start_ns);
-    window_ns.max(launched_ns.unwrap_or_default().saturating_sub(CLOCK_TOLERANCE_NS))
 }
 
 /// Records come nearly in the order of their calls, so the search starts where the last one ended.

@@ -11,6 +11,9 @@ use vendor::cupti::callbacks::{domain, plain_name};
 const MAIN_CALLS: &[&str] = &[
     "Launch",
     "GraphLaunch",
+    // The launches between these two run nothing, so no kernel is missing.
+    "StreamBeginCapture",
+    "StreamEndCapture",
     "Memcpy",
     "Memset",
     "MemPrefetch",

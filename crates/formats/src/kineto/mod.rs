@@ -13,6 +13,7 @@ mod rank;
 use std::collections::BTreeMap;
 
 use capture::Capture;
+use capture::consistency::Origin;
 use serde_json::Value;
 
 use crate::chrome::{self, Dialect, Flaws};
@@ -36,6 +37,10 @@ impl FileFormat for Kineto {
             || source.text_head().trim_ascii_start().starts_with(b"{")
                 && source.head_contains("\"schemaVersion\"")
                 && source.head_contains("\"deviceProperties\"")
+    }
+
+    fn origin(&self) -> Origin {
+        Origin::WholeTrace
     }
 
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {

@@ -11,12 +11,18 @@ const NVTX_MARK: u32 = 34;
 const NVTX_PUSH_POP: u32 = 59;
 const NVTX_START_END: u32 = 60;
 const NVTX_DOMAIN_CREATE: u32 = 75;
+/// From `ENUM_NSYS_EVENT_CLASS`: a row that repeats a call, to carry its backtrace.
+const BACKTRACE: u32 = 67;
 
 impl Export<'_> {
     pub(super) fn read_calls(&mut self) -> Result<()> {
-        let columns = ["start", "end", "globalTid", "correlationId", "nameId", "returnValue"];
+        let columns =
+            ["start", "end", "globalTid", "correlationId", "nameId", "returnValue", "eventClass"];
         self.database.scan("CUPTI_ACTIVITY_KIND_RUNTIME", columns, |row| {
-            let [start, end, global, correlation, name, status] = row;
+            let [start, end, global, correlation, name, status, class] = row;
+            if class.number() == Some(BACKTRACE) {
+                return Some(());
+            }
             let TimeRange { start_ns, end_ns } = start.until(end)?;
             let name = without_version(self.names.get(name));
             let process = self.processes.get(pid_of(global));

@@ -4,7 +4,8 @@ mod device_work;
 mod host_work;
 mod machine;
 
-use capture::{Capture, Process, Text};
+use capture::consistency::Origin;
+use capture::{Capture, Cause, Process, Severity, Text};
 use rustc_hash::FxHashMap;
 
 use crate::database::Value;
@@ -32,6 +33,10 @@ impl FileFormat for NsightSystems {
         Database::declares(source, "StringIds")
     }
 
+    fn origin(&self) -> Origin {
+        Origin::WholeTrace
+    }
+
     fn read(&self, sources: &[Source], options: &Options) -> Result<Capture> {
         let database = Database::open(&sources[0], options.progress)?;
         let names = Names(database.strings("StringIds", "value")?);
@@ -52,16 +57,44 @@ impl FileFormat for NsightSystems {
             time_event_records(&mut process.tables);
         }
         let cause = "this Nsight Systems export has no CUDA or NVTX records";
-        database.note_losses(
-            &mut processes,
-            cause,
-            "Record with `nsys profile --trace cuda,nvtx`.",
-        )?;
+        let diagnostics = diagnostics(&database)?;
+        let fix = match &diagnostics {
+            Some(said) => format!("{said} Mend that, and record again."),
+            None => "Record with `nsys profile --trace cuda,nvtx`.".into(),
+        };
+        database.note_losses(&mut processes, cause, &fix)?;
+        if let Some(said) = diagnostics {
+            processes.first().add_loss(Cause::ProfilerErrors, Severity::Doubtful, None, &said);
+        }
         for table in UNUSED_TABLES {
             note_skipped(processes.first(), &format!("rows of {table}"), database.row_count(table));
         }
         Ok(processes.into_capture())
     }
+}
+
+/// What Nsight Systems says went wrong. Most of its warnings are about features that were off.
+fn diagnostics(database: &Database) -> Result<Option<String>> {
+    // From `ENUM_DIAGNOSTIC_SEVERITY_LEVEL`.
+    const WARNING: u8 = 2;
+    const ERROR: u8 = 3;
+    const MOST_QUOTED: usize = 3;
+    let mut texts = Vec::new();
+    database.scan("DIAGNOSTIC_EVENT", ["severity", "text"], |[severity, text]| {
+        let text = text.text().split_whitespace().collect::<Vec<_>>().join(" ");
+        let matters = match severity.number() {
+            Some(WARNING) => {
+                ["CUPTI", "driver version", "dropped"].iter().any(|word| text.contains(word))
+            }
+            severity => severity == Some(ERROR),
+        };
+        let quoted = format!("\"{text}\"");
+        if matters && texts.len() < MOST_QUOTED && !texts.contains(&quoted) {
+            texts.push(quoted);
+        }
+        Some(())
+    })?;
+    Ok((!texts.is_empty()).then(|| format!("Nsight Systems reported {}.", texts.join(" and "))))
 }
 
 struct Export<'a> {

@@ -3,7 +3,7 @@
 use capture::{
     Allocation, AllocationAction, Api, ApiCall, Cause, CounterValue, Device, Direction,
     Instruction, InstructionId, LaunchId, Marker, MarkerKind, Memory, MemoryCopy, Process,
-    ProcessInfo, Severity, Text, Timed, Vendor, demangle,
+    ProcessInfo, Severity, Text, Vendor, demangle,
 };
 use rustc_hash::FxHashMap;
 
@@ -167,7 +167,6 @@ impl Import {
         }
         self.drop_placeholders();
         self.label_instances();
-        self.note_reversed_times();
         let tables = &mut self.process.tables;
         if !tables.pc_samples.is_empty() {
             let device = |launch_id: LaunchId| tables.launches[launch_id.index()].device;
@@ -223,24 +222,6 @@ impl Import {
                 [launch.grid_threads_x, launch.grid_threads_y, launch.grid_threads_z] = [None; 3];
             }
             launch.queue = launch.queue.filter(|_| !nvidia);
-        }
-    }
-
-    fn note_reversed_times(&mut self) {
-        fn reversed(rows: &[impl Timed]) -> usize {
-            rows.iter().map(Timed::time_range).filter(|time| time.end_ns < time.start_ns).count()
-        }
-        let tables = &self.process.tables;
-        let on_device = reversed(&tables.kernels) + reversed(&tables.copies);
-        let count = on_device + reversed(&tables.api_calls) + reversed(&tables.markers);
-        if count > 0 {
-            let message = "Some records end before they start. They count as taking no time.";
-            self.process.add_loss(
-                Cause::ReversedTimes,
-                Severity::Doubtful,
-                Some(count as u64),
-                message,
-            );
         }
     }
 

@@ -12,7 +12,7 @@ use tempfile::tempdir;
 use crate::kineto::{kernel, trace};
 use crate::real_files::totals;
 use crate::support::{Outcome, Run, query, report_json, shared_data, warpwave};
-use crate::{gzipped, real_trace, save};
+use crate::{database, gzipped, real_trace, save};
 
 const LEGACY_HEADER: &str = "Index,KernelName,gpu-id,BeginNs,EndNs\n";
 
@@ -85,8 +85,54 @@ fn a_file_of_no_known_format_is_named() {
         let path = save(folder.path(), name, content);
         warpwave().arg("report").arg(path).run().exits_with(1).says(name).says(words);
     }
+    std::fs::remove_file(folder.path().join("run.nsys-rep")).unwrap();
     warpwave().arg("report").arg(folder.path()).run().exits_with(1).says("no file of a known");
     warpwave().args(["report", "nowhere.json"]).run().exits_with(1).says("nowhere.json");
+}
+
+#[test]
+fn another_profilers_file_is_named_with_the_way_forward() {
+    let folder = tempdir().unwrap();
+    let mut archive = vec![b'a'; 257];
+    archive.extend(format!("ustar\0\n{LEGACY_HEADER}0,k,0,1,2\n").bytes());
+    let own = save(folder.path(), "own.json", trace(&[kernel("k", "1")]));
+    let timeline = folder.path().join("own.pftrace");
+    warpwave()
+        .arg("export")
+        .arg(own)
+        .args(["--to", "pftrace", "-o"])
+        .arg(&timeline)
+        .run()
+        .succeeds();
+    let analysed = database(folder.path(), "analysed.db", "create table compute_workload (name)");
+    for (content, words) in [
+        (&b"NVR\0\x02"[..], "record --counters"),
+        (br#""ID","Process Name","Kernel Name","Block Size""#, "Nsight Compute"),
+        (br#"[{"children": [], "frame": {}, "metrics": {}}]"#, "proton-viewer"),
+        (
+            br#"[{"name": "mul", "ph": "X", "ts": 1, "dur": 2, "pid": "CPU functions"}]"#,
+            "before Kineto",
+        ),
+        (b"\x80\x04\x95}(\x8c\x08segments]\x8c\x0atotal_size", "memory_viz"),
+        (b"\x80\x02}(X\x09pg_config}", "flight recorder"),
+        (br#"{"entries": [{"profiling_name": "nccl:all_reduce"}]}"#, "flight recorder"),
+        (b"\x0a\x20\x08\x01\x12\x0d/device:GPU:0", ".trace.json.gz"),
+        (&std::fs::read(timeline).unwrap(), "ui.perfetto.dev"),
+        (&std::fs::read(analysed).unwrap(), "workload folder"),
+        (&gzipped(&archive), "tar xf"),
+        (&[0; 4096], "filled with zeros"),
+    ] {
+        let path = save(folder.path(), "profile", content);
+        warpwave().arg("report").arg(path).run().exits_with(1).says(words);
+    }
+    let only = tempdir().unwrap();
+    save(only.path(), "run.ncu-rep", b"NVR\0");
+    warpwave()
+        .arg("report")
+        .arg(only.path())
+        .run()
+        .exits_with(1)
+        .says("run.ncu-rep: it is an Nsight");
 }
 
 #[test]
@@ -140,6 +186,15 @@ fn input_past_a_limit_is_refused() {
     refused(&save(folder.path(), "packed.db.gz", packed), "limit of 500 times its size");
     let nested = format!(r#"{{"traceEvents": [], "deviceProperties": {}"#, "[".repeat(100_000));
     refused(&save(folder.path(), "nested.json", nested), "recursion limit");
+
+    let empty = format!(
+        r#"{{"rocprofiler-sdk-tool": [{{"buffer_records": {{"memory_copy": [{}"#,
+        "{},".repeat(9 << 20)
+    );
+    refused(&save(folder.path(), "empty.json", empty), "its records are empty");
+    let ranks: Vec<_> =
+        (0..70_000).map(|n| format!(r#"{{"ph": "M", "args": {{"rank": {n}}}}}"#)).collect();
+    refused(&save(folder.path(), "ranks.json", trace(&ranks)), "limit of 65536 processes");
 
     let path = folder.path().join("long.sqlite");
     let sql = "create table StringIds as select 1 as id, hex(zeroblob(9000000)) as value";

@@ -1,11 +1,16 @@
 //! Other profilers' files as input, timelines as output, and jobs of many ranks.
 
 mod bad_input;
+mod consistency;
+mod folders;
 mod generated_job;
+mod jax;
 mod kineto;
 mod kineto_host;
 mod kineto_slips;
 mod launchers;
+mod legacy_rocprof;
+mod nsight_systems;
 mod ranks;
 mod ranks_of_files;
 mod real_files;
@@ -26,6 +31,12 @@ fn script(name: &str) -> std::process::Command {
 fn save(folder: &Path, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
     let path = folder.join(name);
     std::fs::write(&path, content).unwrap();
+    path
+}
+
+fn database(folder: &Path, name: &str, sql: &str) -> PathBuf {
+    let path = folder.join(name);
+    rusqlite::Connection::open(&path).unwrap().execute_batch(sql).unwrap();
     path
 }
 

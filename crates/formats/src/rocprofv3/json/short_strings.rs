@@ -1,8 +1,9 @@
 //! The parser holds a whole string in memory, so one past the limit is refused before it gets there.
+//! So is a flood of empty records.
 
 use std::io::{self, Read};
 
-use crate::limits::check_record;
+use crate::limits::{check_brackets, check_record};
 
 pub struct ShortStrings<R> {
     text: R,
@@ -11,11 +12,12 @@ pub struct ShortStrings<R> {
     opened_at: Option<usize>,
     /// The position after the last backslash that was not itself escaped.
     escaped: Option<usize>,
+    brackets: usize,
 }
 
 impl<R> ShortStrings<R> {
     pub fn new(text: R) -> Self {
-        Self { text, position: 0, opened_at: None, escaped: None }
+        Self { text, position: 0, opened_at: None, escaped: None, brackets: 0 }
     }
 }
 
@@ -31,6 +33,8 @@ impl<R: Read> Read for ShortStrings<R> {
             }
         }
         self.position += length;
+        self.brackets += buffer[..length].iter().filter(|byte| matches!(byte, b'{' | b'[')).count();
+        check_brackets(self.brackets, self.position)?;
         check_record(self.opened_at.map_or(0, |start| self.position - start))?;
         Ok(length)
     }

@@ -6,7 +6,8 @@ use capture::NoProgress;
 use rusqlite::types::ToSqlOutput;
 use rusqlite::{Connection, params_from_iter};
 
-use super::{Rocpd, secrets, suffixes, write};
+use super::builder::Builder;
+use super::{Rocpd, secrets, suffixes};
 use crate::{At, Database, Error, FileFormat, Result, Source};
 
 /// Copies every set of tables into `path`, a new or empty file, and makes views over them all.
@@ -15,8 +16,7 @@ pub fn merge(inputs: &[impl AsRef<Path>], path: &Path) -> Result<()> {
 }
 
 pub(super) fn into_new(inputs: &[impl AsRef<Path>], path: &Path) -> Result<Connection> {
-    let merged = write::create(path).at(path)?;
-    let mut all = Vec::new();
+    let mut merged = Builder::create(path).at(path)?;
     for input in inputs.iter().map(AsRef::as_ref) {
         let source = Source::open(input)?;
         if !Rocpd.recognises(&source) {
@@ -25,17 +25,16 @@ pub(super) fn into_new(inputs: &[impl AsRef<Path>], path: &Path) -> Result<Conne
         }
         let database = Database::open(&source, &NoProgress)?;
         for suffix in suffixes(&database).at(input)? {
-            if all.contains(&suffix) {
+            if merged.has_set(&suffix) {
                 let cause = "it holds a process that an earlier input has too";
                 return Err(Error::invalid(input, cause, "Give each database once."));
             }
             copy_set(&database, &suffix, &merged).at(input)?;
-            all.push(suffix);
+            secrets::mask(&merged).at(path)?;
+            merged.finish_set(suffix).at(path)?;
         }
     }
-    secrets::mask(&merged).at(path)?;
-    write::finish(&merged, &all).at(path)?;
-    Ok(merged)
+    merged.finish().at(path)
 }
 
 fn copy_set(from: &Connection, suffix: &str, to: &Connection) -> rusqlite::Result<()> {

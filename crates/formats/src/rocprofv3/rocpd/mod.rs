@@ -3,6 +3,7 @@
 //! Each process has a set of tables whose names end in its guid. Views without that ending join the
 //! sets, so a merged database is just one with several.
 
+mod builder;
 mod merge;
 mod read;
 mod schema;

@@ -7,10 +7,11 @@ use std::hash::BuildHasher;
 use std::path::Path;
 
 use capture::{AllocationAction, Memory};
-use rusqlite::{Connection, Result};
+use rusqlite::Result;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::json;
 
+use super::builder::Builder;
 use super::schema;
 use crate::rocprofv3::import::Span;
 use crate::rocprofv3::kinds::{self, Operation};
@@ -19,8 +20,7 @@ use set::{Set, insert, insert_owned};
 
 /// `path` is a new or empty file.
 pub fn write(views: &[View], path: &Path) -> Result<()> {
-    let database = create(path)?;
-    let mut suffixes = Vec::new();
+    let mut database = Builder::create(path)?;
     for view in views {
         let suffix = schema::create_tables(&database, &provenance::new_guid())?;
         let set = Set {
@@ -31,24 +31,9 @@ pub fn write(views: &[View], path: &Path) -> Result<()> {
             pid: view.process.info.pid,
         };
         Writer::new(view, set).all()?;
-        suffixes.push(suffix);
+        database.finish_set(suffix)?;
     }
-    finish(&database, &suffixes)
-}
-
-/// The file is staged, so a journal would protect nothing.
-pub(super) fn create(path: &Path) -> Result<Connection> {
-    let database = Connection::open(path)?;
-    database.set_prepared_statement_cache_capacity(32);
-    database.execute_batch(
-        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF; BEGIN",
-    )?;
-    Ok(database)
-}
-
-pub(super) fn finish(database: &Connection, suffixes: &[String]) -> Result<()> {
-    schema::create_views(database, suffixes)?;
-    database.execute_batch("COMMIT")
+    database.finish().map(drop)
 }
 
 struct Writer<'a> {

@@ -1,0 +1,72 @@
+//! Inputs that have nothing in common.
+
+use std::collections::BTreeSet;
+
+use capture::{Capture, Process, TimeRange, Vendor};
+
+use super::repeats::differ;
+use crate::kineto;
+
+/// Later timestamps count from 1970, which makes them comparable between hosts and boots.
+const YEAR_2001_NS: u64 = 978_307_200_000_000_000;
+const DAY_NS: u64 = 86_400_000_000_000;
+
+/// Inputs that can be of one job: its ranks, passes, attempts and profiling windows.
+#[derive(Debug, Default)]
+pub struct Job {
+    /// Positions among the inputs.
+    pub inputs: Vec<usize>,
+    vendor: Option<Vendor>,
+    world_size: Option<u32>,
+    dates: Option<TimeRange>,
+    /// Whether Kineto counted from 1970, which depends on its version.
+    has_dates: Option<bool>,
+    pids: BTreeSet<u32>,
+}
+
+impl Job {
+    fn of(input: usize, capture: &Capture) -> Self {
+        let processes = || capture.processes.iter();
+        let time = capture.time_range();
+        let is_date = |ns: u64| ns > YEAR_2001_NS;
+        let is_kineto = processes().any(|process| process.info.source == kineto::SOURCE);
+        Self {
+            has_dates: time.filter(|_| is_kineto).map(|time| is_date(time.end_ns)),
+            inputs: vec![input],
+            vendor: processes().map(Process::vendor).find(|&vendor| vendor != Vendor::Unknown),
+            world_size: processes().find_map(|process| process.info.world_size),
+            dates: time.filter(|time| is_date(time.start_ns)),
+            pids: processes().map(|process| process.info.pid).filter(|&pid| pid != 0).collect(),
+        }
+    }
+
+    fn admits(&self, other: &Self) -> bool {
+        let days_apart = self.dates.zip(other.dates).is_some_and(|(a, b)| {
+            a.start_ns.max(b.start_ns).saturating_sub(a.end_ns.min(b.end_ns)) > DAY_NS
+        });
+        !differ(self.has_dates, other.has_dates)
+            && !differ(self.vendor, other.vendor)
+            && !differ(self.world_size, other.world_size)
+            && !(days_apart && self.pids.is_disjoint(&other.pids))
+    }
+}
+
+/// Inputs are set apart only by what cannot be in one job: GPUs of two vendors, two numbers of
+/// ranks, two kinds of clock in PyTorch's traces, or different processes more than a day apart.
+pub fn jobs(inputs: &[&Capture]) -> Vec<Job> {
+    let mut each: Vec<_> = inputs.iter().enumerate().map(|(at, it)| Job::of(at, it)).collect();
+    each.sort_by_key(|job| job.dates.map(|dates| dates.start_ns));
+    let mut jobs = Vec::<Job>::new();
+    for one in each {
+        let Some(job) = jobs.iter_mut().find(|job| job.admits(&one)) else {
+            jobs.push(one);
+            continue;
+        };
+        job.inputs.extend(one.inputs);
+        job.pids.extend(one.pids);
+        job.vendor = job.vendor.or(one.vendor);
+        job.world_size = job.world_size.or(one.world_size);
+        job.dates = job.dates.into_iter().chain(one.dates).reduce(TimeRange::hull);
+    }
+    jobs
+}

@@ -1,0 +1,107 @@
+//! Joins what several inputs held into one capture, in which each run counts once.
+
+mod jobs;
+mod repeats;
+
+use std::path::{Path, PathBuf};
+
+use capture::{Capture, Cause, Process, Severity};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{Error, Result, kineto};
+use jobs::jobs;
+use repeats::repeated_runs;
+
+/// A message names no more files than this.
+const MOST_NAMED: usize = 6;
+
+#[derive(Default)]
+pub struct Runs(Vec<(PathBuf, Capture)>);
+
+impl Runs {
+    pub fn add(&mut self, path: &Path, capture: Capture) {
+        self.0.push((path.into(), capture));
+    }
+
+    pub fn append(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+
+    pub fn first_process(&mut self) -> Option<&mut Process> {
+        self.0.iter_mut().find_map(|(_, capture)| capture.processes.first_mut())
+    }
+
+    /// A folder is easily given by mistake, while inputs that are listed were chosen.
+    pub fn refuse_unrelated(&self, folder: &Path) -> Result<()> {
+        self.unrelated_jobs().map_or(Ok(()), |jobs| {
+            let fix = "Give the files of one job, or list them all to read them together.";
+            Err(Error::invalid(folder, format!("it holds {jobs}"), fix))
+        })
+    }
+
+    pub fn into_capture(mut self) -> Result<Capture> {
+        self.drop_repeats()?;
+        let several = self.unrelated_jobs().or_else(|| self.separate_runs());
+        if let Some((several, first)) = several.zip(self.first_process()) {
+            let message = format!(
+                "The input holds {several}. Their totals are added up: give one at a time."
+            );
+            first.add_loss(Cause::SeveralRuns, Severity::Doubtful, None, &message);
+        }
+        Ok(Capture { processes: self.0.into_iter().flat_map(|(_, run)| run.processes).collect() })
+    }
+
+    fn captures(&self) -> Vec<&Capture> {
+        self.0.iter().map(|(_, capture)| capture).collect()
+    }
+
+    fn drop_repeats(&mut self) -> Result<()> {
+        let repeats = repeated_runs(&self.captures())?;
+        let dropped: FxHashSet<_> = repeats.iter().map(|&(place, _)| place).collect();
+        for (input, (_, capture)) in self.0.iter_mut().enumerate() {
+            let mut places = (0..).map(|at| (input, at));
+            capture.processes.retain(|_| places.next().is_none_or(|it| !dropped.contains(&it)));
+        }
+        for ((input, _), original) in repeats {
+            let [copy, kept] = [input, original].map(|at| self.0[at].0.display());
+            let message = format!("{copy} repeats the records of {kept}, which count once.");
+            if let Some(process) = self.0[original].1.processes.first_mut() {
+                process.add_loss(Cause::RepeatedRecords, Severity::Note, None, &message);
+            }
+        }
+        Ok(())
+    }
+
+    fn unrelated_jobs(&self) -> Option<String> {
+        let jobs = (self.0.len() > 1).then(|| jobs(&self.captures())).filter(|it| it.len() > 1)?;
+        let names =
+            jobs.iter().map(|job| match (self.0[job.inputs[0]].0.display(), job.inputs.len()) {
+                (first, 1) => first.to_string(),
+                (first, count) => format!("{first} with {} more", count - 1),
+            });
+        Some(format!("{} unrelated jobs: {}", jobs.len(), listed(names)))
+    }
+
+    /// PyTorch profiles a program once, so two processes that took turns at one rank are two runs,
+    /// though they may be attempts of one job.
+    fn separate_runs(&self) -> Option<String> {
+        let mut firsts = FxHashMap::default();
+        for (path, capture) in self.0.iter().filter(|_| self.0.len() > 1) {
+            for process in capture.processes.iter().filter(|it| it.info.source == kineto::SOURCE) {
+                let Some(time) = process.time_range() else { continue };
+                let own = (path, process.info.pid, time);
+                let first = *firsts.entry((process.info.rank, &process.info.host)).or_insert(own);
+                if first.0 != path && first.1 != own.1 && !first.2.overlaps(time) {
+                    let (first, second) = (first.0.display(), path.display());
+                    return Some(format!("separate runs, such as {first} and {second}"));
+                }
+            }
+        }
+        None
+    }
+}
+
+fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
+    let rest = (names.len() > MOST_NAMED).then(|| "and others".into());
+    names.take(MOST_NAMED).chain(rest).collect::<Vec<_>>().join("; ")
+}
