@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use capture::{Capture, demangle};
 
-use crate::{kernel_label, kernel_tag};
+use crate::kernel_tag;
 
 #[derive(Debug, thiserror::Error)]
 #[error(
@@ -44,10 +44,7 @@ impl KernelFilter {
         for pattern in patterns {
             let demangled = demangle(pattern);
             let is_exactly = |name: &&&str| {
-                *name == pattern
-                    || **name == demangled
-                    || kernel_label(name) == **pattern
-                    || kernel_tag(name) == *pattern
+                *name == pattern || **name == demangled || pattern.ends_with(&kernel_tag(name))
             };
             let mut matches: Vec<_> = names.iter().filter(is_exactly).collect();
             if matches.is_empty() {

@@ -1,8 +1,12 @@
 //! Short labels for long kernel names.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 const LABEL_WIDTH: usize = 42;
+const NARROWEST_LABEL: usize = 16;
 const TAG_WIDTH: u32 = 4;
 const SHORTEST_ARGUMENT: usize = 12;
 
@@ -39,14 +43,32 @@ const FILLER: &[&str] = &[
 /// Arguments that only tell variants apart.
 const NUMBER_TYPES: &[&str] = &["float", "double", "Half", "BFloat16", "__half", "__nv_bfloat16"];
 
+/// The parts of libraries' names that all their kernels share, or that say least.
+static BOILERPLATE: LazyLock<Regex> = LazyLock::new(|| {
+    let parts = [
+        "^(sm[0-9]+_xmma|cutlass_[0-9]+|cudnn_generated_fort_native|triton)_",
+        "_(sm[0-9]+|implicit_gemm|indexed|fused|UserArgs|bz|knob_[0-9]+)",
+        "_(_unsafe_view|view|_to_copy|unsqueeze|expand|clone|slice)",
+        "_(stage|warpsize|warpgroupsize|cga|execute_|SN_).*",
+        "tilesize|_nhwckrsc_n[hwc]+|_nchwkcrs_n[hwc]+|_(f32f32|bf16f32|tf32f32)_f32",
+    ];
+    Regex::new(&parts.join("|")).expect("the pattern is fixed")
+});
+
 /// A name of at most 42 characters is its own label. A longer one keeps its function and its most
 /// telling template argument, and ends in a tag made from the whole name, as in
 /// `elementwise_kernel<MulFunctor>#7k2q`. So a kernel has the same label in every capture.
 pub fn kernel_label(name: &str) -> Cow<'_, str> {
-    if name.chars().count() <= LABEL_WIDTH {
+    kernel_label_within(name, LABEL_WIDTH)
+}
+
+/// The same where there is less room. The tag stays the same.
+pub fn kernel_label_within(name: &str, width: usize) -> Cow<'_, str> {
+    let width = width.clamp(NARROWEST_LABEL, LABEL_WIDTH);
+    if name.chars().count() <= width {
         return name.into();
     }
-    let room = LABEL_WIDTH - 1 - TAG_WIDTH as usize;
+    let room = width - 1 - TAG_WIDTH as usize;
     let words = unqualified_words(name);
     let mut words = words.iter().copied().filter(|word| !FILLER.contains(word));
     let is_template = name.contains('<');
@@ -81,21 +103,32 @@ fn is_telling(word: &str) -> bool {
 }
 
 fn with_argument(function: &str, argument: &str, room: usize) -> String {
-    // PyTorch's loops over tensors have long names, and only their argument says what they do.
-    let is_long_loop =
-        function.contains("elementwise") && function.len() + argument.len() + 2 > room;
-    let function = if is_long_loop { "elementwise" } else { function };
+    // PyTorch's loops and the entry points of templates: only their argument says what they do.
+    let is_loop = function.contains("elementwise");
+    if ["Kernel", "Kernel2", "device_kernel", "kentry"].contains(&function) {
+        return cut(argument, room);
+    }
+    let is_long = function.len() + argument.len() + 2 > room;
+    let function = if is_loop && is_long { "elementwise" } else { function };
     match room.saturating_sub(function.chars().count() + "<>".len()) {
-        left if left < argument.len().min(SHORTEST_ARGUMENT) => cut(function, room),
+        left if left < argument.len().min(SHORTEST_ARGUMENT) => {
+            cut(if is_loop { argument } else { function }, room)
+        }
         left => format!("{function}<{}>", cut(argument, left)),
     }
 }
 
+/// Variants of a kernel differ at the end of their names, so it is the middle that goes.
 fn cut(text: &str, room: usize) -> String {
     if text.chars().count() <= room {
         return text.to_owned();
     }
-    text.chars().take(room - 2).chain("..".chars()).collect()
+    let letters: Vec<_> = BOILERPLATE.replace_all(text, "").chars().collect();
+    if letters.len() <= room {
+        return String::from_iter(letters);
+    }
+    let (start, end) = (&letters[..(room - 2) / 2], &letters[letters.len() - (room - 1) / 2..]);
+    start.iter().chain(&['.'; 2]).chain(end).collect()
 }
 
 #[cfg(test)]
@@ -115,5 +148,28 @@ mod tests {
         assert_ne!(kernel_label(&a), kernel_label(&b));
         assert_eq!(kernel_label("saxpy(float*, int)"), "saxpy(float*, int)");
         assert_eq!(kernel_label(&"é".repeat(500)).chars().count(), LABEL_WIDTH);
+    }
+
+    #[test]
+    fn labels_keep_the_part_that_differs() {
+        let cutlass = "void cutlass::Kernel2<cutlass_80_simt_sgemm_128x32_8x5_tn_align1>(Params)";
+        let xmma = "sm80_xmma_dgrad_implicit_gemm_f32f32_f32f32_f32_nchwkcrs_nchw_tilesize32x32x8_\
+                    stage3_warpsize1x2x1_g1_ffma_aligna4_alignc4_execute_kernel__5x_cudnn";
+        for (name, width, start) in [
+            (
+                "nvjet_sm90_tst_64x8_64x16_4x1_v_bz_splitK_TNT",
+                42,
+                "nvjet_tst_64x8_64x16_4x1_v_splitK_TNT#",
+            ),
+            ("nvjet_sm90_tst_64x8_64x16_4x1_v_bz_splitK_TNT", 28, "nvjet_tst_.._splitK_TNT#"),
+            ("triton_poi_fused__to_copy__unsafe_view_mul_silu_12", 42, "poi_mul_silu_12#"),
+            (cutlass, 42, "simt_sgemm_128x32_8x5_tn_align1#"),
+            (xmma, 42, "dgrad_f32f32_32x32x8#"),
+        ] {
+            assert_eq!(
+                kernel_label_within(name, width),
+                format!("{start}{}", &kernel_tag(name)[1..])
+            );
+        }
     }
 }

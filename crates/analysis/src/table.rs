@@ -32,6 +32,17 @@ pub enum Audience {
     Scripts,
 }
 
+/// What a column does on a terminal that is too narrow for its table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fit {
+    /// Words wrap, a kernel's label is shortened, and numbers stay.
+    Usual,
+    /// A path or a name, which loses its start.
+    KeepEnd,
+    /// It is left out, the last one first.
+    Spare,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Column {
     /// Its name in CSV and JSON.
@@ -40,11 +51,17 @@ pub struct Column {
     pub heading: String,
     pub kind: Kind,
     pub audience: Audience,
+    pub fit: Fit,
 }
 
 impl Column {
     pub fn new(key: impl Into<String>, heading: impl Into<String>, kind: Kind) -> Self {
-        Self { key: key.into(), heading: heading.into(), kind, audience: Audience::Everyone }
+        let (key, heading) = (key.into(), heading.into());
+        Self { key, heading, kind, audience: Audience::Everyone, fit: Fit::Usual }
+    }
+
+    pub fn fitted(self, fit: Fit) -> Self {
+        Self { fit, ..self }
     }
 
     /// A column that only CSV and JSON have.

@@ -50,6 +50,21 @@ pub fn bandwidth(bytes_per_second: f64) -> String {
     scaled(bytes_per_second, 1000.0, &["B/s", "kB/s", "MB/s", "GB/s", "TB/s"])
 }
 
+pub fn flop_rate(flops_per_second: f64) -> String {
+    let units = ["FLOP/s", "kFLOP/s", "MFLOP/s", "GFLOP/s", "TFLOP/s"];
+    scaled(flops_per_second, 1000.0, &units)
+}
+
+/// For a column whose heading has the unit: three digits, or three decimals.
+pub fn rate(value: f64) -> String {
+    match value {
+        0.0 => "0".to_owned(),
+        ..0.0005 => "<0.001".to_owned(),
+        ..0.9995 => format!("{value:.3}"),
+        _ => scaled(value, 1000.0, &[""]).trim_end().to_owned(),
+    }
+}
+
 pub fn percent(value: f64) -> String {
     if value > 0.0 && value < 0.05 { "<0.1%".to_owned() } else { format!("{value:.1}%") }
 }

@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use analysis::operators::OperatorFilter;
 use analysis::panels::{Choice, Counted, DispatchRange, Filters};
 use anyhow::{Context, bail};
+use capture::{Attribution, Capture, CounterValue, Process};
 use formats::workload;
 use metrics::{Catalog, DerivedCounters};
 
@@ -52,13 +54,49 @@ impl CounterInput {
         Ok(counted)
     }
 
+    /// Operators stand in for counters where there are none.
+    pub fn open_or_operators(&self) -> anyhow::Result<Measured> {
+        let (path, window) = (&self.input.path, &self.input.window);
+        let mut counted = match read(path, window)? {
+            Measured::Counters(counted) => counted,
+            Measured::Operators(capture) if has_only_operators(&capture) => {
+                return Ok(Measured::Operators(self.with_roofs(capture)?));
+            }
+            Measured::Operators(capture) => Box::new(count(capture, path, window)?),
+        };
+        correct(&mut counted, &self.facts)?;
+        Ok(Measured::Counters(counted))
+    }
+
+    fn with_roofs(&self, mut capture: Capture) -> Result<Capture, UsageError> {
+        let is_roof = |fact: &(String, String)| fact.0.starts_with(metrics::ROOF_PROPERTY);
+        let selects = self.kernels.len() + self.dispatches.len() + self.gpus.len() > 0;
+        if selects || !self.facts.iter().all(is_roof) {
+            return Err(UsageError(
+                "without counters the roofline is of operators: select them with --operator, and \
+                 --set only roofs"
+                    .into(),
+            ));
+        }
+        for (name, value) in &self.facts {
+            let name = fact_name(name)?;
+            check_positive(&name, value)?;
+            capture.processes.iter_mut().for_each(|it| it.add_property(None, &name, value));
+        }
+        Ok(capture)
+    }
+
+    pub fn operator_filter(&self) -> Result<OperatorFilter, UsageError> {
+        operators::filter(&self.operators, None)
+    }
+
     pub fn choose<'a>(&self, counted: &'a Counted) -> anyhow::Result<Choice<'a>> {
         let (gpus, dispatches) = (self.gpus.clone(), self.dispatches.clone());
         let mut choice =
             choose(counted, &Filters { gpus, dispatches, kernels: self.kernels.clone() })?;
         if !self.operators.is_empty() {
             operators::check_present(&counted.capture, &self.input.path)?;
-            choice.retain_operators(counted, &operators::filter(&self.operators, None)?);
+            choice.retain_operators(counted, &self.operator_filter()?);
             if choice.chosen_kernels().next().is_none() {
                 bail!(UsageError(operators::NO_MATCH.into()));
             }
@@ -83,14 +121,41 @@ impl Definitions {
     }
 }
 
+pub enum Measured {
+    Counters(Box<Counted>),
+    /// With its events still on disk.
+    Operators(Capture),
+}
+
 pub fn open(path: &Path, window: &Window) -> anyhow::Result<Counted> {
+    match read(path, window)? {
+        Measured::Counters(counted) => Ok(*counted),
+        Measured::Operators(capture) => count(capture, path, window),
+    }
+}
+
+/// Only a workload comes with its counters read.
+fn read(path: &Path, window: &Window) -> anyhow::Result<Measured> {
     let folder = workload_in(path)?;
     if let (Some(folder), None, None) = (&folder, window.start, window.end) {
-        return Ok(Counted::from_workload(workload::read(folder, &Bar::default())?));
+        let workload = workload::read(folder, &Bar::default())?;
+        return Ok(Measured::Counters(Box::new(Counted::from_workload(workload))));
     }
-    let capture = window.open(&[folder.unwrap_or(path.into())])?;
+    Ok(Measured::Operators(window.open_streamed(&[folder.unwrap_or(path.into())])?))
+}
+
+fn has_only_operators(capture: &Capture) -> bool {
+    let any = |count: fn(&Process) -> usize| capture.processes.iter().any(|it| count(it) > 0);
+    let has_shapes = |it: &Process| it.tables.operators.iter().any(|it| !it.shapes.is_empty());
+    any(Process::count::<Attribution>)
+        && capture.processes.iter().any(has_shapes)
+        && !any(Process::count::<CounterValue>)
+}
+
+fn count(capture: Capture, path: &Path, window: &Window) -> anyhow::Result<Counted> {
     let is_cropped = window.start.is_some() || window.end.is_some();
     let period = if is_cropped { ", within --start and --end" } else { "" };
+    let capture = capture.load_events(&Bar::default())?;
     Counted::from_capture(capture).with_context(|| format!("{}{period}", path.display()))
 }
 
@@ -105,9 +170,8 @@ pub fn correct(counted: &mut Counted, facts: &[(String, String)]) -> Result<(), 
         let name = &fact_name(name)?;
         let is_number = workload::NUMERIC_FACTS.contains(&name.as_str());
         let is_number = is_number || name.starts_with(metrics::ROOF_PROPERTY);
-        if is_number && !value.parse::<f64>().is_ok_and(|number| number > 0.0 && number.is_finite())
-        {
-            return Err(UsageError(format!("{name} must be a positive number, not {value:?}")));
+        if is_number {
+            check_positive(name, value)?;
         }
         if name == "gpu_arch" {
             profile.architecture.clone_from(value);
@@ -120,6 +184,13 @@ pub fn correct(counted: &mut Counted, facts: &[(String, String)]) -> Result<(), 
         profile.set_fact(name, value);
     }
     Ok(())
+}
+
+fn check_positive(name: &str, value: &str) -> Result<(), UsageError> {
+    if value.parse::<f64>().is_ok_and(|number| number > 0.0 && number.is_finite()) {
+        return Ok(());
+    }
+    Err(UsageError(format!("{name} must be a positive number, not {value:?}")))
 }
 
 fn fact_name(written: &str) -> Result<String, UsageError> {

@@ -52,7 +52,7 @@ impl PageFile {
         let has_operators =
             capture.processes.iter().any(|process| !process.tables.attributions.is_empty());
         let operators = if has_operators {
-            Tree::new(capture, &OperatorFilter::default())
+            Tree::new(capture, &OperatorFilter::default())?
         } else {
             Tree::default()
         };

@@ -43,10 +43,25 @@ impl Output {
 
     /// The terminal gets the first `rows` rows, or with 0 all; CSV and JSON always get all.
     pub fn print_top(self, mut table: Table, rows: usize) -> anyhow::Result<()> {
-        let all = table.rows.len();
-        if self.format == Format::Table && (1..all).contains(&rows) {
-            table.rows.truncate(rows);
-            table.notes.push(format!("The first {rows} of {all} rows; --rows 0 shows all."));
+        let all = std::mem::take(&mut table.rows).into_iter();
+        self.print_first(table, all, rows)
+    }
+
+    /// The same for rows that are made as they are read. `table` has the columns and the notes.
+    pub fn print_first(
+        self,
+        mut table: Table,
+        rows: impl ExactSizeIterator<Item = Vec<Cell>>,
+        most: usize,
+    ) -> anyhow::Result<()> {
+        if self.format != Format::Table {
+            self.print_rows(&table.columns, rows.map(Ok))?;
+            return self.print_closing_notes(&table.notes);
+        }
+        let all = rows.len();
+        table.rows = rows.take(if most == 0 { all } else { most }).collect();
+        if table.rows.len() < all {
+            table.notes.push(format!("The first {most} of {all} rows; --rows 0 shows all."));
         }
         self.print(&table)
     }

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::{Node, Tree};
-use crate::{Cell, Column, Kind, Table, row, units};
+use super::{Node, Times, Tree};
+use crate::{Cell, Column, Fit, Kind, Table, row, units};
 
 const NS_PER_MS: f64 = 1e6;
 
@@ -16,13 +16,25 @@ pub fn milliseconds(nanoseconds: f64) -> String {
     }
 }
 
+/// A table whose rows are made as they are read, since all paths together can be far larger than
+/// their tree.
+pub struct Listing<'t> {
+    /// Its columns and notes.
+    pub head: Table,
+    pub rows: Box<dyn ExactSizeIterator<Item = Vec<Cell>> + 't>,
+}
+
+impl Listing<'_> {
+    pub fn into_table(self) -> Table {
+        Table { rows: self.rows.collect(), ..self.head }
+    }
+}
+
 impl<'a> Tree<'a> {
-    /// Every node with its path, a parent before its children; last, unless there is a filter, that
-    /// of the unattributed kernels.
-    fn listed(&self) -> Vec<(String, &Node<'a>)> {
+    /// A parent before its children; last, unless there is a filter, the unattributed kernels.
+    fn listed(&self) -> Vec<&Node<'a>> {
         let nodes = self.roots.iter().flat_map(|root| self.walk(root)).map(|step| step.node);
-        let nodes = nodes.chain(self.shown_unattributed());
-        nodes.map(|node| (self.names(node).join("/"), node)).collect()
+        nodes.chain(self.shown_unattributed()).collect()
     }
 
     pub fn shown_unattributed(&self) -> Option<&Node<'a>> {
@@ -50,56 +62,63 @@ impl<'a> Tree<'a> {
         })
     }
 
-    fn table(&self, columns: impl IntoIterator<Item = Column>) -> Table {
-        Table { notes: self.coverage_note().into_iter().collect(), ..Table::new(columns) }
+    fn listing<'t, T: 't>(
+        &self,
+        columns: impl IntoIterator<Item = Column>,
+        items: Vec<T>,
+        row: impl FnMut(T) -> Vec<Cell> + 't,
+    ) -> Listing<'t> {
+        let notes = self.coverage_note().into_iter().collect();
+        let head = Table { notes, ..Table::new(columns) };
+        Listing { head, rows: Box::new(items.into_iter().map(row)) }
     }
 }
 
 /// A row for each operator path and location, longest first. Scripts get times in milliseconds.
-pub fn summary_table(tree: &Tree) -> Table {
+pub fn summary_listing<'t>(tree: &'t Tree) -> Listing<'t> {
     let time = |key| Column::for_scripts(key, Kind::Number);
-    let mut table = tree.table([
-        Column::new("Operator", "Operator", Kind::Text),
-        Column::new("Location", "Location", Kind::Text),
+    let spare = |heading| Column::for_people(heading, Kind::Duration).fitted(Fit::Spare);
+    let columns = [
+        Column::new("Operator", "Operator", Kind::Text).fitted(Fit::KeepEnd),
+        Column::new("Location", "Location", Kind::Text).fitted(Fit::KeepEnd),
         Column::new("Calls", "Calls", Kind::Count),
-        Column::new("Dispatches", "Dispatches", Kind::Count),
+        Column::new("Dispatches", "Dispatches", Kind::Count).fitted(Fit::Spare),
         Column::for_scripts("Dispatches_Per_Call", Kind::Number),
         time("Total_GPU"),
         Column::for_people("Total", Kind::Duration),
         Column::new("Pct_Total_GPU", "% Total", Kind::Number),
         time("Mean_Per_Call"),
-        Column::for_people("Mean/Call", Kind::Duration),
+        spare("Mean/Call"),
         time("Mean_Per_Dispatch"),
-        Column::for_people("Mean", Kind::Duration),
+        spare("Mean"),
         time("Min_Dispatch"),
-        Column::for_people("Min", Kind::Duration),
+        spare("Min"),
         time("Max_Dispatch"),
-        Column::for_people("Max", Kind::Duration),
-    ]);
+        spare("Max"),
+    ];
     let mut listed = tree.listed();
-    listed.sort_by_cached_key(|(path, node)| {
-        (tree.is_unattributed(node), Reverse(node.times.total_ns), path.clone(), node.location)
-    });
+    listed.retain(|node| node.times.dispatches > 0);
+    listed.sort_by_key(|node| (tree.is_unattributed(node), Reverse(node.times.total_ns)));
     let whole = tree.total_ns() as f64;
     let both = |time: Option<f64>| row![time.map(|ns| ns / NS_PER_MS), time.map(milliseconds)];
-    for (path, node) in listed {
+    tree.listing(columns, listed, move |node| {
         let (times, total) = (node.times, node.times.total_ns as f64);
         let per_call = |amount: f64| node.calls.map(|calls| amount / calls as f64);
-        let mut cells = row![path, node.location.to_string(), node.calls, times.dispatches];
+        let mut cells =
+            row![tree.path(node), node.location.to_string(), node.calls, times.dispatches];
         cells.push(per_call(times.dispatches as f64).into());
         cells.extend(both(Some(total)));
         cells.push((!tree.is_unattributed(node)).then(|| 100.0 * total / whole).into());
         cells.extend(both(per_call(total)));
         let spread = [times.mean_ns(), times.min_ns as f64, times.max_ns as f64];
         cells.extend(spread.into_iter().map(Some).flat_map(both));
-        table.push(cells);
-    }
-    table
+        cells
+    })
 }
 
 /// The tree in reading order. `self_ns` sums to the time of all kernels.
-pub fn tree_table(tree: &Tree) -> Table {
-    let mut table = tree.table([
+pub fn tree_listing<'t>(tree: &'t Tree) -> Listing<'t> {
+    let columns = [
         Column::for_scripts("operator", Kind::Text),
         Column::for_scripts("file", Kind::Text),
         Column::for_scripts("line", Kind::Exact),
@@ -107,80 +126,67 @@ pub fn tree_table(tree: &Tree) -> Table {
         Column::for_scripts("dispatches", Kind::Count),
         Column::for_scripts("total_ns", Kind::Duration),
         Column::for_scripts("self_ns", Kind::Duration),
-    ]);
-    for (path, node) in tree.listed() {
-        let [file, line] = source_cells(node);
-        let times = node.times;
-        table.push(row![
-            path,
-            file,
-            line,
-            node.calls,
-            times.dispatches,
-            times.total_ns,
-            node.self_ns()
-        ]);
-    }
-    table
+    ];
+    tree.listing(columns, tree.listed(), |node| {
+        let ([file, line], Times { dispatches, total_ns, .. }) = (source_cells(node), node.times);
+        row![tree.path(node), file, line, node.calls, dispatches, total_ns, node.self_ns()]
+    })
 }
 
 /// A row for each kernel of each operator and input shape, longest first.
-pub fn kernel_table(tree: &Tree) -> Table {
-    let mut table = tree.table([
+pub fn kernel_listing<'t>(tree: &'t Tree) -> Listing<'t> {
+    let columns = [
         Column::new("kernel", "Kernel", Kind::Kernel),
         Column::for_scripts("operator", Kind::Text),
         Column::for_people("Operator", Kind::Text),
-        Column::for_people("Location", Kind::Text),
+        Column::for_people("Location", Kind::Text).fitted(Fit::Spare),
         Column::for_scripts("file", Kind::Text),
         Column::for_scripts("line", Kind::Exact),
-        Column::new("shapes", "Shapes", Kind::Text),
+        Column::new("shapes", "Shapes", Kind::Text).fitted(Fit::Spare),
         Column::for_scripts("types", Kind::Text),
         Column::for_scripts("fused", Kind::Text),
         Column::new("dispatches", "Dispatches", Kind::Count),
         Column::new("total_ns", "Total", Kind::Duration),
-        Column::new("bytes", "Bytes", Kind::Bytes),
-        Column::new("gigabytes_per_second", "GB/s", Kind::Number),
-    ]);
-    let listed = tree.listed();
-    let leaves =
-        listed.iter().flat_map(|entry| entry.1.leaves.iter().map(move |leaf| (entry, leaf)));
-    let mut leaves: Vec<_> = leaves.collect();
+        Column::new("bytes", "Bytes", Kind::Bytes).fitted(Fit::Spare),
+        Column::new("gigabytes_per_second", "GB/s", Kind::Number).fitted(Fit::Spare),
+    ];
+    let nodes = tree.listed().into_iter();
+    let mut leaves: Vec<_> =
+        nodes.flat_map(|node| node.leaves.iter().map(move |leaf| (node, leaf))).collect();
     leaves.sort_by_key(|(_, (_, times))| Reverse(times.total_ns));
-    for ((path, node), (leaf, times)) in leaves {
-        let [file, line] = source_cells(node);
+    tree.listing(columns, leaves, |(node, (leaf, times))| {
+        let ([file, line], location) = (source_cells(node), node.location.to_string());
         let operator = if leaf.fused.is_empty() { node.name } else { leaf.fused };
-        let mut cells = row![leaf.kernel, path, operator, node.location.to_string(), file, line];
+        let mut cells = row![leaf.kernel, tree.path(node), operator, location, file, line];
         cells.extend([leaf.shapes, leaf.types, leaf.fused].map(Cell::known));
         let bandwidth = leaf.bytes.map(|bytes| bytes as f64 / times.mean_ns());
         cells.extend(row![times.dispatches, times.total_ns, leaf.bytes, bandwidth]);
-        table.push(cells);
-    }
-    table
+        cells
+    })
 }
 
-/// The frames of each stack, from its location down to its kernel, and its nanoseconds.
-pub fn folded_stacks(tree: &Tree) -> Vec<(Vec<String>, u64)> {
-    let rooted =
-        tree.roots.iter().flat_map(|root| tree.walk(root).map(|step| (root.location, step.node)));
-    let mut stacks: Vec<(Vec<String>, u64)> = Vec::new();
-    for (location, node) in
-        rooted.chain(tree.shown_unattributed().map(|node| (node.location, node)))
-    {
-        for (leaf, times) in &node.leaves {
-            let names = tree.names(node).into_iter().chain([leaf.kernel]).map(str::to_owned);
-            let frames = std::iter::once(location.to_string()).chain(names);
-            stacks.push((frames.collect(), times.total_ns));
-        }
-    }
-    stacks.sort();
-    stacks.dedup_by(|later, first| {
-        let same = later.0 == first.0;
-        if same {
-            first.1 = first.1.saturating_add(later.1);
-        }
-        same
+/// A row for each operator's copies in each direction and for its waits, longest first.
+pub fn transfer_listing<'t>(tree: &'t Tree) -> Listing<'t> {
+    let columns = [
+        Column::new("operator", "Operator", Kind::Text).fitted(Fit::KeepEnd),
+        Column::for_people("Location", Kind::Text).fitted(Fit::KeepEnd),
+        Column::for_scripts("file", Kind::Text),
+        Column::for_scripts("line", Kind::Exact),
+        Column::new("kind", "Kind", Kind::Text),
+        Column::new("count", "Count", Kind::Count),
+        Column::new("total_ns", "Total", Kind::Duration),
+    ];
+    let nodes = tree.listed().into_iter();
+    let mut transfers: Vec<_> =
+        nodes.flat_map(|node| node.transfers.iter().map(move |it| (node, it))).collect();
+    transfers.sort_by_key(|(_, (_, times))| Reverse(times.total_ns));
+    let mut listing = tree.listing(columns, transfers, |(node, (transfer, times))| {
+        let ([file, line], location) = (source_cells(node), node.location.to_string());
+        let (path, kind) = (tree.path(node), transfer.label());
+        row![path, location, file, line, kind, times.dispatches, times.total_ns]
     });
-    stacks
+    listing.head.notes = vec!["Copies and waits that have no operator are left out.".into()];
+    listing
 }
 
 fn source_cells(node: &Node) -> [Cell; 2] {

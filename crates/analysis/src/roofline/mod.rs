@@ -6,6 +6,7 @@
 mod lines;
 mod products;
 mod roofs;
+mod shapes;
 mod tables;
 
 use metrics::{Catalog, Evaluation, MetricId, Normalization, Profile, Role, Row, Term};

@@ -7,27 +7,18 @@ use indexmap::IndexMap;
 use metrics::{Catalog, Formula, Groups, Normalization, Term, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::flops::{self, Inputs};
 use crate::panels::{Choice, Counted};
-use crate::{Cell, Column, Kind, Table, row};
+use crate::{Cell, Column, Fit, Kind, Table, row};
 
 /// The quantity that every catalog has for the floating-point operations of a dispatch.
 const EXECUTED: &str = "flops";
 
-/// Each operator, and the position of its first factor among its inputs.
-const PRODUCTS: [(&str, usize); 7] = [
-    ("aten::mm", 0),
-    ("aten::bmm", 0),
-    ("aten::_scaled_mm", 0),
-    ("aten::addmm", 1),
-    ("aten::_addmm_activation", 1),
-    ("aten::addbmm", 1),
-    ("aten::baddbmm", 1),
-];
-
 /// The calls of one operator on inputs of one shape and type.
 #[derive(Default)]
 struct Product<'a> {
-    useful_flops: u64,
+    sizes: String,
+    useful_flops: f64,
     total_ns: u64,
     /// By process, call, and the launch where a call can stand for several.
     calls: FxHashSet<(usize, Option<u64>, Option<u64>)>,
@@ -54,18 +45,23 @@ pub fn product_table(catalog: &Catalog, counted: &Counted, choice: &Choice) -> T
 
     let mut table = Table::new([
         Column::new("operator", "Operator", Kind::Text),
-        Column::new("shapes", "Shapes", Kind::Text),
+        Column::for_scripts("shapes", Kind::Text),
+        Column::for_people("M x K x N", Kind::Text),
         Column::for_scripts("types", Kind::Text),
-        Column::new("calls", "Calls", Kind::Count),
-        Column::new("useful_flops", "Useful", Kind::Number),
-        Column::new("executed_flops", "Executed", Kind::Number),
+        Column::new("calls", "Calls", Kind::Count).fitted(Fit::Spare),
+        Column::new("useful_flops", "Useful", Kind::Number).fitted(Fit::Spare),
+        Column::new("executed_flops", "Executed", Kind::Number).fitted(Fit::Spare),
         Column::new("useful_pct", "Useful share", Kind::Percent),
         Column::new("note", "Note", Kind::Text),
+        Column::new("duration_ns", "Time", Kind::Duration),
+        Column::new("useful_tflops", "TFLOP/s", Kind::Number),
     ]);
     for (&[name, shapes, types], product) in &products {
         let means: Vec<Value> = means.by_ref().take(product.kernels.len()).collect();
-        let mut cells = row![name, shapes, Cell::known(types), product.calls.len()];
+        let mut cells = row![name, shapes, &product.sizes, Cell::known(types), product.calls.len()];
         cells.extend(product.flops_cells(&means));
+        let all_flops = product.useful_flops * product.calls.len() as f64;
+        cells.extend(row![product.total_ns, all_flops / product.total_ns as f64 / 1e3]);
         table.push(cells);
     }
     let definition = catalog.definitions.of(EXECUTED, Normalization::Kernel);
@@ -73,7 +69,7 @@ pub fn product_table(catalog: &Catalog, counted: &Counted, choice: &Choice) -> T
     table.notes.extend(definition.map(|formula| {
         format!("Executed = {formula}, from the counters of all kernels of a call. Padding counts.")
     }));
-    table.titled("FLOPs of one call of each matrix product")
+    table.titled("FLOPs of one call of each matrix product, and the time and useful rate of all")
 }
 
 impl Product<'_> {
@@ -84,7 +80,7 @@ impl Product<'_> {
         let total: Option<f64> =
             kernels.map(|(kernel, mean)| Some(kernel.count as f64 * mean.get()?)).sum();
         let executed = total.map(|total| total / self.calls.len() as f64);
-        let useful = self.useful_flops as f64;
+        let useful = self.useful_flops;
         let mut notes: Vec<String> = means.iter().map(Value::note).collect();
         if executed.is_some_and(|executed| executed < useful) {
             notes.push("the counters show less work than the shapes ask for".into());
@@ -110,12 +106,15 @@ fn gather<'a>(capture: &'a Capture, choice: &Choice) -> IndexMap<[&'a str; 3], P
             let operator = process.operator(attribution.operator_id);
             let key = [operator.name, operator.shapes, operator.types];
             let key = key.map(|text| &process.strings[text]);
-            let flops = known.entry(attribution.operator_id);
-            let Some(flops) = *flops.or_insert_with(|| useful_flops(key[0], key[1])) else {
+            let parse = || flops::Product::of(key[0], &Inputs::of(process, operator));
+            let Some(shape) = *known.entry(attribution.operator_id).or_insert_with(parse) else {
                 continue;
             };
-            let product = products.entry(key).or_default();
-            product.useful_flops = flops;
+            let product = products.entry(key).or_insert_with(|| Product {
+                sizes: shape.to_string(),
+                useful_flops: shape.flops(),
+                ..Product::default()
+            });
             let duration_ns = kernel.end_ns.saturating_sub(kernel.start_ns);
             product.total_ns = product.total_ns.saturating_add(duration_ns);
             let repeats = attribution.graph_node_id.is_some() || attribution.call_id.is_none();
@@ -127,16 +126,4 @@ fn gather<'a>(capture: &'a Capture, choice: &Choice) -> IndexMap<[&'a str; 3], P
         }
     }
     products
-}
-
-/// `None` unless the operator multiplies `[.., M, K]` by `[.., K, N]`.
-fn useful_flops(operator: &str, shapes: &str) -> Option<u64> {
-    let &(_, first) = PRODUCTS.iter().find(|product| product.0 == operator)?;
-    let shapes: Vec<Vec<u64>> = serde_json::from_str(shapes).ok()?;
-    let (left, right) = (shapes.get(first)?, shapes.get(first + 1)?);
-    let (&[.., _, inner], &[.., rows, columns]) = (left.as_slice(), right.as_slice()) else {
-        return None;
-    };
-    let mut factors = left.iter().copied().chain([columns]);
-    factors.try_fold(2_u64, u64::checked_mul).filter(|_| inner == rows)
 }

@@ -1,6 +1,10 @@
 //! What the names of measured peaks mean.
 
+use std::fmt;
+
 use metrics::{Profile, ROOF_PROPERTY};
+
+use crate::units;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Roof {
@@ -13,6 +17,8 @@ pub struct Roof {
     pub data_type: String,
     /// In [`Roof::unit`].
     pub peak: f64,
+    /// The GPU whose vendor states this peak; `None` if it was measured.
+    pub published_for: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +39,12 @@ impl RoofKind {
 }
 
 impl Roof {
-    pub(super) fn arithmetic(key: &str, peak: f64) -> Option<Self> {
+    pub(crate) fn bandwidth(level: &str, peak: f64) -> Self {
+        let (key, kind) = (key_of_level(level), RoofKind::Bandwidth);
+        Self { key, name: level.into(), kind, data_type: String::new(), peak, published_for: None }
+    }
+
+    pub(crate) fn arithmetic(key: &str, peak: f64) -> Option<Self> {
         let operand = key.strip_suffix("Flops").or(key.strip_suffix("Ops"))?;
         let (kind, data_type) = match operand.strip_prefix("MFMA").or(operand.strip_prefix("WMMA"))
         {
@@ -44,7 +55,20 @@ impl Roof {
             None => (RoofKind::Vector, operand.to_owned()),
         };
         let name = format!("{data_type} {}", kind.name());
-        Some(Self { key: key.into(), name, kind, data_type, peak })
+        Some(Self { key: key.into(), name, kind, data_type, peak, published_for: None })
+    }
+
+    /// Its peak, with a unit.
+    pub fn rate(&self) -> String {
+        match self.unit() {
+            "GB/s" => units::bandwidth(1e9 * self.peak),
+            "GFLOP/s" => units::flop_rate(1e9 * self.peak),
+            _ => units::flop_rate(1e9 * self.peak).replace("FLOP", "OP"),
+        }
+    }
+
+    pub fn source(&self) -> String {
+        self.published_for.map_or("measured".into(), |gpu| format!("published for {gpu}"))
     }
 
     pub fn unit(&self) -> &'static str {
@@ -66,10 +90,16 @@ pub(super) fn key_of_level(level: &str) -> String {
 
 pub(super) fn measured(profile: &Profile, levels: &[&str]) -> Vec<Roof> {
     let peak = |key: &str| profile.variables.get(&format!("{key}_empirical_peak")).copied();
-    let bandwidths = levels.iter().filter_map(|&level| {
-        let (key, kind) = (key_of_level(level), RoofKind::Bandwidth);
-        Some(Roof { peak: peak(&key)?, key, name: level.into(), kind, data_type: String::new() })
-    });
+    let bandwidths = levels
+        .iter()
+        .filter_map(|&level| Some(Roof::bandwidth(level, peak(&key_of_level(level))?)));
     let keys = profile.facts.iter().filter_map(|fact| fact.0.strip_prefix(ROOF_PROPERTY));
     bandwidths.chain(keys.filter_map(|key| Roof::arithmetic(key, peak(key)?))).collect()
+}
+
+/// As `HBM at 4.80 TB/s (published for H200)`.
+impl fmt::Display for Roof {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} at {} ({})", self.name, self.rate(), self.source())
+    }
 }

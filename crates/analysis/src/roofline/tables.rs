@@ -4,7 +4,7 @@ use metrics::Flag;
 
 use super::{KernelPoints, Point, RoofKind, Roofline};
 use crate::panels::Footnotes;
-use crate::{Cell, Column, Kind, Table, row};
+use crate::{Audience, Cell, Column, Fit, Kind, Table, row, units};
 
 impl Roofline {
     /// For people: a row for each kernel, with its intensities side by side.
@@ -14,14 +14,16 @@ impl Roofline {
         let columns = [
             column("#", Kind::Exact),
             column("Kernel", Kind::Kernel),
-            column("GFLOP/s", Kind::Number),
+            column("Time", Kind::Duration),
+            column("TFLOP/s", Kind::Number),
         ];
         let columns = (columns.into_iter())
-            .chain(
-                levels.map(|point| Column::for_people(format!("AI {}", point.level), Kind::Number)),
-            )
+            .chain(levels.enumerate().map(|(place, point)| {
+                let fit = if place == 0 { Fit::Usual } else { Fit::Spare };
+                Column::for_people(format!("AI {}", point.level), Kind::Number).fitted(fit)
+            }))
             .chain([
-                column("Precision", Kind::Text),
+                column("Precision", Kind::Text).fitted(Fit::Spare),
                 column("Nearest roof", Kind::Text),
                 column("", Kind::Text),
             ]);
@@ -29,10 +31,11 @@ impl Roofline {
             Table::new(columns).titled("Kernels by time. AI is FLOPs for each byte at that level.");
         let mut footnotes = Footnotes::default();
         for kernel in &self.kernels {
-            let mut cells = row![kernel.position, &kernel.name, kernel.gflops.get()];
+            let mut cells = row![kernel.position, &kernel.name, kernel.total_ns];
+            cells.push(kernel.gflops.get().map(|gflops| units::rate(gflops / 1e3)).into());
             cells.extend(kernel.points.iter().map(|point| Cell::from(point.intensity.get())));
             let nearest = kernel.nearest_roof.map(|(roof, percent)| {
-                format!("{} {}", self.roofs[roof].name, crate::units::percent(percent))
+                format!("{} {}", self.roofs[roof].name, units::percent(percent))
             });
             let mut gflops = kernel.gflops.clone();
             let is_over = kernel.nearest_roof.is_some_and(|nearest| nearest.1 > 100.0);
@@ -99,14 +102,29 @@ impl Roofline {
         let mut table = Table::new([
             Column::new("roof", "Roof", Kind::Text),
             Column::for_scripts("kind", Kind::Text),
-            Column::new("peak", "Peak", Kind::Number),
-            Column::new("unit", "Unit", Kind::Text),
+            Column::detail("peak", "Peak", Kind::Number),
+            Column::detail("unit", "Unit", Kind::Text),
             Column::for_scripts("key", Kind::Text),
+            Column::for_people("Peak", Kind::Number),
+            Column::new("source", "Source", Kind::Text),
         ]);
         for roof in &self.roofs {
-            table.push(row![&roof.name, roof.kind.name(), roof.peak, roof.unit(), &roof.key]);
+            let mut cells = row![&roof.name, roof.kind.name(), roof.peak, roof.unit(), &roof.key];
+            cells.extend(row![roof.rate(), roof.source()]);
+            table.push(cells);
         }
-        table.titled("Measured roofs")
+        let is_measured = self.roofs.iter().all(|roof| roof.published_for.is_none());
+        table.titled(if is_measured { "Measured roofs" } else { "Roofs" })
+    }
+
+    /// The same in GB/s and GFLOP/s, as `roofline.csv` has them.
+    pub fn exact_roof_table(&self) -> Table {
+        let mut table = self.roof_table();
+        for column in &mut table.columns {
+            let is_shown = ["roof", "peak", "unit"].contains(&column.key.as_str());
+            column.audience = if is_shown { Audience::Everyone } else { Audience::Scripts };
+        }
+        table
     }
 
     /// The segments of each data type.

@@ -28,6 +28,7 @@ arguments! {
 
     shapes: b"Input Dims" | b"Input dims",
     types: b"Input type",
+    scalars: b"Concrete Inputs",
     sequence: b"Sequence number",
     kernel_backend: b"kernel_backend",
 

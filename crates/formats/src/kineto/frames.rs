@@ -38,11 +38,16 @@ const STALLS: [(&str, &str, &str); 5] = [
     ("triton/compiler/compiler.py", "compile", "triton.compile"),
 ];
 
-/// The spellings of shapes and types repeat, so each is worked out once.
+/// The spellings of shapes, types and scalars repeat, so each is worked out once.
 #[derive(Default)]
 pub struct Frames {
-    lists: FxHashMap<Box<str>, Text>,
+    shapes: Spellings,
+    types: Spellings,
+    scalars: Spellings,
 }
+
+#[derive(Default)]
+struct Spellings(FxHashMap<Box<str>, Text>);
 
 impl Frames {
     /// An operator without a parent, or `None` for a frame that is left out.
@@ -67,21 +72,24 @@ impl Frames {
         Some(Operator {
             name: strings.intern(name),
             kind,
-            shapes: self.list(strings, event.args.shapes, shapes),
-            types: self.list(strings, event.args.types, types),
+            shapes: self.shapes.of(strings, event.args.shapes, shapes),
+            types: self.types.of(strings, event.args.types, types),
+            scalars: self.scalars.of(strings, event.args.scalars, scalars),
             ..Operator::default()
         })
     }
+}
 
-    fn list(&mut self, strings: &mut Strings, raw: Raw, spell: fn(&[Value]) -> String) -> Text {
+impl Spellings {
+    fn of(&mut self, strings: &mut Strings, raw: Raw, spell: fn(&[Value]) -> String) -> Text {
         if raw.text().is_empty() {
             return Text::EMPTY;
         }
-        if let Some(&known) = self.lists.get(raw.text()) {
+        if let Some(&known) = self.0.get(raw.text()) {
             return known;
         }
         let text = strings.intern(&spell(&raw.parse::<Vec<Value>>().unwrap_or_default()));
-        self.lists.insert(raw.text().into(), text);
+        self.0.insert(raw.text().into(), text);
         text
     }
 }
@@ -110,6 +118,16 @@ fn shapes(inputs: &[Value]) -> String {
     } else {
         Value::from(inputs).to_string().replace(',', ", ")
     }
+}
+
+/// Kineto writes them as Python would, in strings. Fractions size no work and change from step to
+/// step, so they are left out.
+fn scalars(inputs: &[Value]) -> String {
+    let whole = |input: &Value| {
+        let text = input.as_str().filter(|text| !text.contains('.'))?.to_ascii_lowercase();
+        serde_json::from_str(&text).ok().filter(|value: &Value| !value.is_f64())
+    };
+    shapes(&inputs.iter().map(|input| whole(input).unwrap_or_default()).collect::<Vec<_>>())
 }
 
 fn types(inputs: &[Value]) -> String {

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use analysis::operators::{self, OperatorFilter, Tree};
-use analysis::{Column, Kind, Table, row};
+use analysis::operators::{self, Detail, Layout, Listing, OperatorFilter, Tree, Usage};
+use analysis::{Column, Kind, row};
 use anyhow::ensure;
-use capture::Capture;
+use capture::{Attribution, Capture};
 
 use crate::failure::UsageError;
 use crate::input::Input;
-use crate::output::{Format, Output, print_notes, print_text};
+use crate::output::{Format, Output, print_notes, print_text, screen_width};
 
 pub const NO_MATCH: &str = "no operator matches. A pattern must match the whole path, as '*relu*'.";
 
@@ -24,12 +24,15 @@ pub struct Operators {
     /// Only Triton's kernels, or only the others
     #[arg(long, value_enum, ignore_case = true)]
     backend: Option<Backend>,
-    /// What to print [default: the tree and the summary; in CSV and JSON the summary]
+    /// What to print [default: the tree, and FLOPs or else the summary; in CSV and JSON the summary]
     #[arg(long, value_enum, ignore_case = true)]
     view: Option<View>,
     /// Leave out of the terminal's tree what has less than this share of the time
     #[arg(long, value_name = "PERCENT", default_value_t = 0.5)]
     min_percent: f64,
+    /// On the terminal, keep layers, shapes and the operators inside operators apart
+    #[arg(long)]
+    unfold: bool,
     /// How many rows a table on the terminal has; 0 for all
     #[arg(long, default_value_t = 20)]
     rows: usize,
@@ -43,7 +46,7 @@ enum Backend {
     Triton,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum View {
     /// Operators under the lines that called them, with self and total time
     Tree,
@@ -51,6 +54,10 @@ enum View {
     Summary,
     /// A row for each kernel of each operator, with shapes, bytes and bandwidth
     Kernels,
+    /// A row for each operator and shape, with its FLOPs, bytes and share of the roof
+    Flops,
+    /// A row for each operator's copies, and for its waits
+    Transfers,
     /// Stacks with their nanoseconds, for flame graph tools
     Folded,
 }
@@ -62,56 +69,81 @@ impl Operators {
             Backend::Triton => operators::Backend::Triton,
         });
         let filter = filter(&self.globs, backend)?;
-        let capture = self.input.open()?;
+        let capture = self.input.open_streamed()?;
         check_present(&capture, &self.input.path)?;
-        let tree = Tree::new(&capture, &filter);
+        let is_terminal = self.output.format == Format::Table;
+        let detail = match self.view {
+            Some(View::Flops | View::Kernels | View::Folded) => Detail::Kernels,
+            None | Some(View::Tree) if is_terminal => Detail::Transfers,
+            Some(View::Transfers) => Detail::Transfers,
+            _ => Detail::Calls,
+        };
+        let usage = Usage::of(&capture, &filter, detail)?;
+        let keeps_apart = self.unfold || matches!(self.view, Some(View::Kernels | View::Folded));
+        let layout = if is_terminal && !keeps_apart { Layout::Folded } else { Layout::Whole };
+        let tree = Tree::of(&usage, layout);
         if tree.roots.is_empty() && tree.is_filtered {
             print_notes(&[NO_MATCH.into()]);
             // Scripts still get their header.
-            if self.output.format == Format::Table {
+            if is_terminal {
                 return Ok(ExitCode::SUCCESS);
             }
         }
-        match (self.view, self.output.format) {
-            (None, Format::Table) => {
+        match self.view {
+            None if is_terminal => self.print_overview(&usage, &tree)?,
+            Some(View::Tree) if is_terminal => {
                 self.print_tree(&tree)?;
-                self.print_top(operators::summary_table(&tree))?
+                self.output.print_closing_notes(tree.coverage_note().as_slice())?
             }
-            (Some(View::Tree), Format::Table) => {
-                self.print_tree(&tree)?;
-                print_text(&tree.coverage_note().map(|note| note + "\n").unwrap_or_default())?
+            Some(View::Tree) => self.print(operators::tree_listing(&tree))?,
+            None | Some(View::Summary) => self.print(operators::summary_listing(&tree))?,
+            Some(View::Kernels) => self.print(operators::kernel_listing(&tree))?,
+            Some(View::Flops) => {
+                self.output.print_top(operators::flops_table(&usage.costs()), self.rows)?
             }
-            (Some(View::Tree), _) => self.output.print(&operators::tree_table(&tree))?,
-            (None | Some(View::Summary), _) => self.print_top(operators::summary_table(&tree))?,
-            (Some(View::Kernels), _) => self.print_top(operators::kernel_table(&tree))?,
-            (Some(View::Folded), _) => self.print_folded(&tree)?,
+            Some(View::Transfers) => self.print(operators::transfer_listing(&tree))?,
+            Some(View::Folded) => self.print_folded(&tree)?,
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn print_tree(&self, tree: &Tree) -> anyhow::Result<()> {
-        print_text(&report::operator_tree(tree, self.min_percent))?;
-        if self.min_percent > 0.0 {
-            let limit = self.min_percent;
-            print_text(&format!(
-                "Lines under {limit}% are left out; --min-percent 0 shows them.\n"
-            ))?;
+    fn print_overview(&self, usage: &Usage, tree: &Tree) -> anyhow::Result<()> {
+        self.print_tree(tree)?;
+        let costs = usage.costs();
+        if costs.iter().all(|cost| cost.flops().is_none()) {
+            return self.print(operators::summary_listing(tree));
         }
-        print_text("\n")
-    }
-
-    fn print_top(&self, table: Table) -> anyhow::Result<()> {
+        let mut table = operators::flops_table(&costs);
+        table.notes.splice(..0, tree.coverage_note());
         self.output.print_top(table, self.rows)
     }
 
+    fn print_tree(&self, tree: &Tree) -> anyhow::Result<()> {
+        print_text(&report::operator_tree(tree, self.min_percent, screen_width()))?;
+        let limit = self.min_percent;
+        let has_transfers = tree.roots.iter().any(|root| root.transfer_ns.is_some());
+        let notes = [
+            (limit > 0.0)
+                .then(|| format!("Lines under {limit}% are left out; --min-percent 0 shows them.")),
+            (tree.nodes.iter().any(|node| node.is_folded))
+                .then(|| "Layers are folded together; --unfold shows each.".into()),
+            has_transfers.then(|| "Copies and waits (~) are no part of the totals.".into()),
+        ];
+        self.output.print_closing_notes(&notes.into_iter().flatten().collect::<Vec<_>>())?;
+        print_text("\n")
+    }
+
+    fn print(&self, Listing { head, rows }: Listing) -> anyhow::Result<()> {
+        self.output.print_first(head, rows, self.rows)
+    }
+
     fn print_folded(&self, tree: &Tree) -> anyhow::Result<()> {
-        let stacks = operators::folded_stacks(tree).into_iter().map(|(frames, nanoseconds)| {
+        let mut stacks = operators::folded_stacks(tree).map(|(frames, nanoseconds)| {
             let frames = frames.iter().map(|frame| report::printable(frame).replace(';', ","));
             (frames.collect::<Vec<_>>().join(";"), nanoseconds)
         });
         if self.output.format == Format::Table {
-            let lines = stacks.map(|(stack, nanoseconds)| format!("{stack} {nanoseconds}\n"));
-            return print_text(&lines.collect::<String>());
+            return stacks.try_for_each(|(stack, time)| print_text(&format!("{stack} {time}\n")));
         }
         let columns = [
             Column::for_scripts("stack", Kind::Text),
@@ -130,7 +162,7 @@ pub fn filter(
 
 pub fn check_present(capture: &Capture, input: &Path) -> anyhow::Result<()> {
     ensure!(
-        capture.processes.iter().any(|process| !process.tables.attributions.is_empty()),
+        capture.processes.iter().any(|process| process.count::<Attribution>() > 0),
         "{} has no operators. Record a Python program with `warpwave record --operators`, or give \
          a torch.profiler trace with CPU activity or a rocprof-compute operator trace.",
         input.display()

@@ -4,16 +4,24 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use analysis::operators::{Detail, Usage, flops_table};
 use analysis::panels::{self, Choice, Counted, Style, TimeUnit};
 use analysis::roofline::{PANEL, Roofline, product_table};
 use analysis::{Column, Kind, kernel_label, row};
 use anyhow::{Context, bail, ensure};
-use capture::Cause;
+use capture::{Capture, Cause};
 use formats::{At, Outputs};
 use metrics::{Catalog, Evaluation, MetricId, Normalization};
 
-use crate::counter_input::CounterInput;
+use crate::counter_input::{CounterInput, Measured};
+use crate::failure::UsageError;
 use crate::output::{Format, Output, print_text};
+use crate::verbs::operators::NO_MATCH;
+
+const FROM_SHAPES: &str = "There are no counters, so FLOPs and bytes are those that the operators' \
+                           shapes ask for. `warpwave record --counters` measures them.";
+const GIVE_ROOFS: &str = "`warpwave record --counters` measures them; for other input give them in \
+                          GB/s and GFLOP/s, as --set roof.HBMBw=4000,roof.FP32Flops=80000.";
 
 #[derive(clap::Args)]
 pub struct RooflineVerb {
@@ -39,7 +47,7 @@ pub struct RooflineVerb {
 enum View {
     /// A row for each kernel and memory level, with the roofs above it
     Points,
-    /// The measured peaks
+    /// The measured peaks; without counters, else the published ones
     Roofs,
     /// The segments to draw, for each data type
     Lines,
@@ -51,8 +59,42 @@ enum View {
 
 impl RooflineVerb {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let counted = self.input.open()?;
-        let choice = self.input.choose(&counted)?;
+        match self.input.open_or_operators()? {
+            Measured::Counters(counted) => self.run_on_counters(&counted)?,
+            Measured::Operators(capture) => self.run_on_shapes(&capture)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn run_on_shapes(&self, capture: &Capture) -> anyhow::Result<()> {
+        let usage = Usage::of(capture, &self.input.operator_filter()?, Detail::Kernels)?;
+        let mut costs = usage.costs();
+        ensure!(!costs.is_empty() || !usage.is_filtered, UsageError(NO_MATCH.into()));
+        let roofline = Roofline::from_shapes(&costs);
+        if let Some(path) = &self.svg {
+            self.draw(&roofline, path)?;
+        }
+        match (self.view, self.output.format) {
+            (None, Format::Table) => self.output.print_top(flops_table(&costs), self.rows)?,
+            (None | Some(View::Points), _) => {
+                self.output.print_top(roofline.point_table(), self.rows)?
+            }
+            (Some(View::Roofs | View::Lines), _) if roofline.roofs.is_empty() => {
+                bail!("No roofs were measured, and none is published for this GPU. {GIVE_ROOFS}")
+            }
+            (Some(View::Roofs), _) => return self.output.print(&roofline.roof_table()),
+            (Some(View::Lines), _) => return self.output.print(&roofline.line_table()),
+            (Some(View::Metrics), _) => bail!(metrics::Error::NoCounters),
+            (Some(View::Products), _) => {
+                costs.retain(|cost| cost.category.is_product());
+                self.output.print_top(flops_table(&costs), self.rows)?
+            }
+        }
+        self.output.print_closing_notes(&[FROM_SHAPES.into()])
+    }
+
+    fn run_on_counters(&self, counted: &Counted) -> anyhow::Result<()> {
+        let choice = self.input.choose(counted)?;
         let catalog = self.input.definitions.catalog(&counted.profile.architecture)?;
         let catalog = catalog.keep(&[MetricId::panel(PANEL)]);
         let evaluation =
@@ -61,7 +103,7 @@ impl RooflineVerb {
             Roofline::from_evaluation(&catalog, &counted.profile, &choice, &evaluation);
         let mut notes = counted.notes();
         if roofline.roofs.is_empty() {
-            let cause = missing_roofs(&counted);
+            let cause = missing_roofs(counted);
             if matches!(self.view, Some(View::Roofs | View::Lines)) {
                 bail!(cause);
             }
@@ -82,10 +124,9 @@ impl RooflineVerb {
             (Some(View::Roofs), _) => self.output.print(&roofline.roof_table())?,
             (Some(View::Lines), _) => self.output.print(&roofline.line_table())?,
             (Some(View::Metrics), _) => self.print_metrics(&catalog, &choice, &evaluation)?,
-            (Some(View::Products), _) => self.print_products(&catalog, &counted, &choice)?,
+            (Some(View::Products), _) => self.print_products(&catalog, counted, &choice)?,
         }
-        self.output.print_closing_notes(&notes)?;
-        Ok(ExitCode::SUCCESS)
+        self.output.print_closing_notes(&notes)
     }
 
     fn draw(&self, roofline: &Roofline, path: &Path) -> anyhow::Result<()> {
@@ -120,8 +161,9 @@ impl RooflineVerb {
         let table = product_table(catalog, counted, choice);
         ensure!(
             !table.rows.is_empty(),
-            "no matrix product has both shapes and counters. Record a PyTorch program with \
-             `warpwave record --operators --counters roof`."
+            "no matrix product among these kernels has both shapes and counters. Those need \
+             `warpwave record --operators --counters roof`; `warpwave operators --view flops` has \
+             attention and convolutions too."
         );
         self.output.print_top(table, self.rows)
     }
@@ -165,10 +207,7 @@ pub fn missing_roofs(counted: &Counted) -> String {
         Some(_) => {
             "No roofs were measured: the workload has no roofline.csv. Profile without --no-roof."
         }
-        None => {
-            "No roofs were measured. `warpwave record --counters` measures them; for other \
-                 input give them in GB/s and GFLOP/s, as --set roof.HBMBw=4000,roof.FP32Flops=80000."
-        }
+        None => &format!("No roofs were measured. {GIVE_ROOFS}"),
     };
     counted.loss(Cause::UnreadableRoofs).unwrap_or(unmeasured).to_owned()
 }

@@ -3,6 +3,8 @@
 mod attribution;
 mod disassembly;
 mod fixture;
+mod flops;
+mod flops_of_real_runs;
 mod globs;
 mod hot_spots;
 mod products;
@@ -11,5 +13,6 @@ mod rocprofv3;
 mod sampling;
 #[path = "../support/mod.rs"]
 mod support;
+mod trace;
 mod tree;
 mod workloads;

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use analysis::operators::{Backend, OperatorFilter, Tree, summary_table};
+use analysis::operators::{Backend, OperatorFilter, Tree, summary_listing};
 
 use super::analyze::Workload;
 use super::text::FILE_WIDTH;
@@ -85,7 +85,7 @@ impl OperatorOptions {
 
 /// Returns false, and prints nothing, if no operator matches.
 fn print_tree(heading: &str, workload: &Workload, filter: &OperatorFilter) -> anyhow::Result<bool> {
-    let tree = Tree::new(&workload.counted.capture, filter);
+    let tree = Tree::new(&workload.counted.capture, filter)?;
     if tree.roots.is_empty() {
         return Ok(false);
     }
@@ -96,7 +96,7 @@ fn print_tree(heading: &str, workload: &Workload, filter: &OperatorFilter) -> an
         "\n{rule}\n{heading}\nGrouped by source location, sorted by total GPU kernel duration.\n{rule}\n{}\n\
          Operator summary (Min/Max/Mean are per-dispatch over the subtree; sorted by Total):\n{}\n{rule}\n",
         report::call_tree(&tree, &kernel_id),
-        report::terminal_table(&summary_table(&tree), FILE_WIDTH),
+        report::terminal_table(&summary_listing(&tree).into_table(), FILE_WIDTH),
     ))?;
     Ok(true)
 }

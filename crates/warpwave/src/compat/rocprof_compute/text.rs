@@ -194,7 +194,7 @@ impl Report<'_> {
         roofline.kernels.truncate(self.layout.max_stat_num);
         roofline.retain(&self.layout.mem_level, &self.layout.roofline_data_type);
         let kernels: String = if self.layout.debug { of_all } else { kernels.collect() };
-        let mut roofs = roofline.roof_table();
+        let mut roofs = roofline.exact_roof_table();
         for wanted in &self.layout.roofline_data_type {
             if !roofline.roofs.iter().any(|roof| roof.data_type.eq_ignore_ascii_case(wanted)) {
                 roofs.notes.push(format!("No {wanted} roof was measured."));
