@@ -38,6 +38,8 @@ const FILLER: &[&str] = &[
     "gpu_kernel_impl_nocast",
     "TrivialOffsetCalculator",
     "enable_if",
+    "OpaqueType",
+    "cudnnKernelDataType_t",
 ];
 
 /// Arguments that only tell variants apart.
@@ -50,7 +52,9 @@ static BOILERPLATE: LazyLock<Regex> = LazyLock::new(|| {
         "_(sm[0-9]+|implicit_gemm|indexed|fused|UserArgs|bz|knob_[0-9]+)",
         "_(_unsafe_view|view|_to_copy|unsqueeze|expand|clone|slice)",
         "_(stage|warpsize|warpgroupsize|cga|execute_|SN_).*",
-        "tilesize|_nhwckrsc_n[hwc]+|_nchwkcrs_n[hwc]+|_(f32f32|bf16f32|tf32f32)_f32",
+        "tilesize|_nhwckrsc_n[hwc]+|_nchwkcrs_n[hwc]+",
+        // Of the types in memory, in the product and in the sum, the second.
+        "_(c?t?f32|b?f16){2}(?<kept>_(c?t?f32|b?f16))f32_c?f32",
     ];
     Regex::new(&parts.join("|")).expect("the pattern is fixed")
 });
@@ -69,7 +73,8 @@ pub fn kernel_label_within(name: &str, width: usize) -> Cow<'_, str> {
         return name.into();
     }
     let room = width - 1 - TAG_WIDTH as usize;
-    let words = unqualified_words(name);
+    // The types of its parameters are the same in all variants.
+    let words = unqualified_words(name.rsplit_once(">(").map_or(name, |(start, _)| start));
     let mut words = words.iter().copied().filter(|word| !FILLER.contains(word));
     let is_template = name.contains('<');
     let text = match words.next().filter(|_| is_template || name.contains('(')) {
@@ -123,7 +128,7 @@ fn cut(text: &str, room: usize) -> String {
     if text.chars().count() <= room {
         return text.to_owned();
     }
-    let letters: Vec<_> = BOILERPLATE.replace_all(text, "").chars().collect();
+    let letters: Vec<_> = BOILERPLATE.replace_all(text, "$kept").chars().collect();
     if letters.len() <= room {
         return String::from_iter(letters);
     }
@@ -164,7 +169,7 @@ mod tests {
             ("nvjet_sm90_tst_64x8_64x16_4x1_v_bz_splitK_TNT", 28, "nvjet_tst_.._splitK_TNT#"),
             ("triton_poi_fused__to_copy__unsafe_view_mul_silu_12", 42, "poi_mul_silu_12#"),
             (cutlass, 42, "simt_sgemm_128x32_8x5_tn_align1#"),
-            (xmma, 42, "dgrad_f32f32_32x32x8#"),
+            (xmma, 42, "dgrad_f32_32x32x8#"),
         ] {
             assert_eq!(
                 kernel_label_within(name, width),

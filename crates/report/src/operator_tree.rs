@@ -116,7 +116,10 @@ fn describe(leaf: Leaf, times: Times, room: usize) -> String {
         format!("{} at {bandwidth}", units::bytes(bytes as f64))
     });
     let mut text = format!("* {}", kernel_label_within(leaf.kernel, room - 2));
-    for detail in [leaf.shapes, &types.join(", "), leaf.fused, &traffic.unwrap_or_default()] {
+    // A type alone says little, and the traffic says most.
+    let inputs = [leaf.shapes, &types.join(", ")].join("  ");
+    let inputs = if leaf.shapes.is_empty() { "" } else { inputs.trim_end() };
+    for detail in [&traffic.unwrap_or_default(), inputs, leaf.fused] {
         if !detail.is_empty() && text.len() + 2 + detail.len() <= room {
             text = format!("{text}  {detail}");
         }

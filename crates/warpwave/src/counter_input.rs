@@ -10,7 +10,7 @@ use formats::workload;
 use metrics::{Catalog, DerivedCounters};
 
 use crate::failure::UsageError;
-use crate::input::{Input, Window};
+use crate::input::{Input, Window, tell_caveats};
 use crate::progress::Bar;
 use crate::verbs::operators;
 
@@ -60,6 +60,7 @@ impl CounterInput {
         let mut counted = match read(path, window)? {
             Measured::Counters(counted) => counted,
             Measured::Operators(capture) if has_only_operators(&capture) => {
+                tell_caveats(&capture);
                 return Ok(Measured::Operators(self.with_roofs(capture)?));
             }
             Measured::Operators(capture) => Box::new(count(capture, path, window)?),

@@ -47,10 +47,6 @@ impl Input {
     pub fn open_streamed(&self) -> anyhow::Result<Capture> {
         self.window.open_streamed(std::slice::from_ref(&self.path)).inspect(tell_caveats)
     }
-
-    pub fn open_streamed(&self) -> anyhow::Result<Capture> {
-        self.window.open_streamed(std::slice::from_ref(&self.path))
-    }
 }
 
 /// `INPUT…`, read as one capture.

@@ -9,6 +9,7 @@ mod data_loading;
 mod idle_gap;
 mod launch_bound;
 mod limiter;
+mod misaligned_shape;
 mod pageable_copy;
 mod place;
 mod questions;
@@ -16,18 +17,21 @@ mod recompilation;
 mod small_grid;
 mod straggler;
 mod sync_stall;
+mod tensor_cores_idle;
+mod unfused;
 
 use std::cmp::Reverse;
 
-use capture::Process;
-use rustc_hash::FxHashSet;
+use capture::{OperatorId, Process};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use crate::durations::share_pct;
-use crate::process_label;
+use crate::operators::Cost;
 use crate::tally::{KernelUse, Run, Tally};
 use crate::timeline::{Cause, Gaps, is_disturbed};
 use crate::units::{counted, duration};
+use crate::{Durations, process_label};
 pub(crate) use counted::in_counters;
 pub use place::Place;
 pub(crate) use questions::Evidence;
@@ -40,10 +44,13 @@ const TRACE_RULES: &[fn(&Trace) -> Vec<Finding>] = &[
     data_loading::find,
     idle_gap::find,
     launch_bound::find,
+    misaligned_shape::find,
     pageable_copy::find,
     recompilation::find,
     small_grid::find,
     sync_stall::find,
+    tensor_cores_idle::find,
+    unfused::find,
 ];
 
 /// A smaller saving is within the noise of most runs.
@@ -51,6 +58,8 @@ const LEAST_SHARE_PCT: f64 = 2.0;
 const LEAST_SAVING_NS: u64 = 10_000;
 /// No kernel gets much shorter than this, however it is written.
 const SHORTEST_KERNEL_NS: u64 = 5_000;
+/// What the libraries' large products reach of a roof.
+const REACHED_SHARE_OF_ROOF: f64 = 0.7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize)]
 pub struct Rule(&'static str);
@@ -107,6 +116,8 @@ struct Trace<'r, 'a> {
     tally: &'r Tally<'a>,
     /// By cause, the costliest first.
     gaps: Vec<Gaps>,
+    /// Of the operators whose FLOPs are known.
+    costs: FxHashMap<Option<OperatorId>, Cost<'a>>,
     /// The time from which `--start` counts, if known.
     origin_ns: Option<u64>,
 }
@@ -114,6 +125,10 @@ struct Trace<'r, 'a> {
 impl Trace<'_, '_> {
     fn gaps_of(&self, cause: Cause) -> Option<&Gaps> {
         self.gaps.iter().find(|gaps| gaps.example.cause == cause)
+    }
+
+    fn cost_of(&self, operator: Option<OperatorId>) -> Option<&Cost<'_>> {
+        self.costs.get(&operator)
     }
 
     fn place(&self, kernel: &KernelUse) -> Place {
@@ -147,6 +162,13 @@ impl Trace<'_, '_> {
     }
 }
 
+/// What the judged time would lose if all but the start and the end of a kernel were faster.
+fn saved_by(speedup: f64, kernel: &KernelUse) -> f64 {
+    let Durations { total_ns, count, .. } = kernel.durations;
+    let working_ns = total_ns.saturating_sub(count.saturating_mul(SHORTEST_KERNEL_NS));
+    working_ns as f64 * (1.0 - 1.0 / speedup.max(1.0)) * kernel.critical_share()
+}
+
 fn matters(saving_ns: u64, whole_ns: u64) -> bool {
     saving_ns >= LEAST_SAVING_NS && share_pct(saving_ns, whole_ns) >= LEAST_SHARE_PCT
 }
@@ -156,7 +178,10 @@ pub(crate) fn in_trace(run: &Run, origin_ns: Option<u64>) -> Vec<Finding> {
     if is_disturbed(process) {
         return Vec::new();
     }
-    let trace = Trace { process, run, tally, gaps: tally.idleness.by_cause(process), origin_ns };
+    let costs = tally.costs().into_iter().filter(|cost| cost.flops().is_some());
+    let costs = costs.map(|cost| (cost.operator, cost)).collect();
+    let trace =
+        Trace { process, run, tally, costs, gaps: tally.idleness.by_cause(process), origin_ns };
     let found = TRACE_RULES.iter().flat_map(|rule| rule(&trace));
     let complete = |finding: Finding| Finding {
         saving_per_step_ns: run.per_step(finding.saving_ns).map(|ns| ns.round() as u64),

@@ -17,9 +17,6 @@ const TERNARY: &str = "where lerp addcmul addcdiv";
 const TESTS: &str = "eq ne lt le gt ge logical_and logical_or logical_not isnan";
 const FILLS: &str = "fill zero normal uniform random bernoulli";
 
-/// A capture without scalars keeps only this many tensors of a call.
-const MOST_TENSORS_KEPT: usize = 12;
-
 /// One FLOP for each element of a floating-point result, whatever the function.
 pub(super) fn work(name: &str, inputs: &Inputs) -> Option<Work> {
     let (bare, tensors) = (bare_operator(name), &inputs.tensors[..]);
@@ -28,9 +25,6 @@ pub(super) fn work(name: &str, inputs: &Inputs) -> Option<Work> {
     let first = tensors.first()?;
     let operands = match bare {
         "copy" => return moved(total_bytes(tensors)),
-        "cat" if tensors.len() == MOST_TENSORS_KEPT && !inputs.has_scalars() => {
-            return moved(None);
-        }
         "cat" => return moved(total_bytes(tensors).map(|bytes| 2.0 * bytes)),
         _ if is_in(FILLS) => return moved(first.bytes()),
         _ if is_in(UNARY) => 1,

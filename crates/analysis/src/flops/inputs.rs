@@ -91,7 +91,7 @@ pub fn broadcast(a: &[u64], b: &[u64]) -> Option<Vec<u64>> {
 /// order among the tensors, and any other argument by its position in the operator's schema.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
-    /// With the members of lists.
+    /// With the members of lists. There are none if the collector cut the list short.
     pub tensors: Vec<Tensor>,
     scalars: Vec<Value>,
 }
@@ -114,10 +114,6 @@ impl Inputs {
             }
         }
         Self { tensors, scalars: list(scalars) }
-    }
-
-    pub fn has_scalars(&self) -> bool {
-        !self.scalars.is_empty()
     }
 
     pub fn flag(&self, position: usize) -> Option<bool> {

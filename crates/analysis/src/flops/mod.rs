@@ -106,7 +106,7 @@ impl<'a> Model<'a> {
     }
 
     fn formula(&self, call: &Call, kernels: &[Launched]) -> Result<Work, Unknown> {
-        if call.inputs.tensors.is_empty() {
+        if self.process.operator(call.id).shapes.is_empty() {
             return Err(Unknown::NoShapes);
         }
         let bare = bare_operator(call.name);

@@ -4,7 +4,7 @@ use capture::{Device, Process};
 use metrics::ROOF_PROPERTY;
 
 use super::{Element, Unit};
-use crate::roofline::{Roof, RoofKind};
+use crate::roofline::Roof;
 
 /// A GPU's name, its compute units, and its memory in GB where that tells models apart. Then its
 /// peaks in TB/s and TFLOP/s, without sparsity and accumulating in FP32; an MI250's are of one die.
@@ -71,10 +71,6 @@ impl Peaks {
 
     pub fn roof(&self, key: &str) -> Option<&Roof> {
         self.roofs.iter().find(|roof| roof.key == key)
-    }
-
-    pub fn has_matrix_unit(&self) -> bool {
-        self.roofs.iter().any(|roof| roof.kind == RoofKind::Matrix)
     }
 }
 

@@ -16,9 +16,9 @@ const VECTOR: &str = "sgemm dgemm cgemm gemv gemmSN gemmk1 ffma simt scudnn dgra
     wgrad_alg wgrad2d convolve naive_conv Sp3AsmConv conv_depthwise";
 
 /// They prepare or finish a product that another kernel computes.
-const HELPERS: &str = "nchwToNhwc nhwcToNchw Padding splitKreduce ReduceSplitK reduce_wgrad \
-    init_device_workspace Offsets scalePacked winogradForward generateWinograd winogradWgradData \
-    winogradWgradDelta flip_filter transpose TensorOp tensorTransform elementwise im2col";
+const HELPERS: &str = "nchwToNhwc nhwcToNchw AddPadding splitKreduce ReduceSplitK reduce_wgrad \
+    init_device_workspace OffsetsKernel scalePacked winogradForward generateWinograd winogradWgradData \
+    winogradWgradDelta flip_filter batched_transpose SubTensorOp tensorTransform elementwise im2col";
 
 fn has(name: &str, words: &str) -> bool {
     words.split_whitespace().any(|word| name.contains(word))

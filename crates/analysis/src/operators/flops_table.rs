@@ -61,8 +61,13 @@ impl<'c, 'a> Rate<'c, 'a> {
         let mut shapes: Vec<_> = (tensors.filter(|tensor| !tensor.sizes.is_empty()).take(most))
             .map(|tensor| tensor.sizes.iter().map(u64::to_string).collect::<Vec<_>>().join("x"))
             .collect();
-        if self.costs[0].category != Category::Matmul {
-            shapes.dedup();
+        match self.costs[0].category {
+            Category::Matmul => {}
+            // The input and the weight, as in the forward pass.
+            Category::Convolution if self.short_name() == "convolution_backward" => {
+                shapes.drain(..shapes.len().min(1));
+            }
+            _ => shapes.dedup(),
         }
         shapes.join(" ")
     }
@@ -165,5 +170,9 @@ pub fn notes(costs: &[Cost]) -> Vec<String> {
         };
         format!("No FLOPs for {} of the time: {cause}.{fix}", units::percent(share))
     });
-    total.into_iter().chain(roofs).chain(missing).collect()
+    let is_over = |cost: &Cost| cost.bound().is_some_and(|it| it.1 > cost.duration_ns as f64);
+    let over = costs.iter().any(is_over).then(|| {
+        "Above 100%, data came from a cache, or the algorithm needs fewer FLOPs (Winograd, FFT).".into()
+    });
+    total.into_iter().chain(roofs).chain(over).chain(missing).collect()
 }

@@ -28,6 +28,6 @@ pub use tables::{
 };
 pub use throughput::Throughput;
 pub use tree::{Layout, Leaf, Node, Root, Step, Tree};
-pub use usage::{OperatorUse, Times};
+pub use usage::{CallCounts, OperatorUse, Times};
 
 const UNATTRIBUTED: &str = "(unattributed)";

@@ -3,6 +3,8 @@
 use capture::{Kernel, LaunchId, OperatorId, Origin, Process};
 use rustc_hash::FxHashMap;
 
+use crate::Durations;
+
 /// The durations of some dispatches.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Times {
@@ -29,26 +31,33 @@ impl Times {
     }
 }
 
+impl From<Durations> for Times {
+    fn from(Durations { count, total_ns, min_ns, max_ns, .. }: Durations) -> Self {
+        Self { dispatches: count, total_ns, min_ns, max_ns }
+    }
+}
+
+type Key = (Option<OperatorId>, LaunchId);
+
 /// The kernels of one process, by innermost operator. Its size follows the number of operators.
 #[derive(Clone, Debug, Default)]
 pub struct OperatorUse {
-    pub(super) times: FxHashMap<(Option<OperatorId>, LaunchId), Times>,
-    calls: FxHashMap<OperatorId, Calls>,
+    pub(super) times: FxHashMap<Key, Times>,
+    calls: CallCounts,
 }
 
 impl OperatorUse {
+    /// For a fold that sums the kernels' times itself.
+    pub fn from_totals(times: impl Iterator<Item = (Key, Times)>, calls: CallCounts) -> Self {
+        Self { times: times.collect(), calls }
+    }
+
     /// Kernels must come roughly in the order of time.
     pub fn add(&mut self, process: &Process, kernel: &Kernel, origin: &Origin) {
         let times = Times::of(kernel.end_ns.saturating_sub(kernel.start_ns));
         self.times.entry((origin.operator, kernel.launch_id)).or_default().add(times);
-        if let Some(operator) = origin.operator {
-            let is_replayed = process.launch(kernel).graph_node_id.is_some();
-            let call = match origin.operator_call {
-                Some(id) => (id, if is_replayed { kernel.correlation_id } else { 0 }),
-                None => (kernel.start_ns, u64::MAX),
-            };
-            self.calls.entry(operator).or_default().add(call);
-        }
+        let is_in_graph = process.launch(kernel).graph_node_id.is_some();
+        self.calls.add(origin, is_in_graph, kernel.correlation_id);
     }
 
     /// A call with kernels at the end of this and at the start of `later` counts once.
@@ -56,14 +65,40 @@ impl OperatorUse {
         for (key, times) in later.times {
             self.times.entry(key).or_default().add(times);
         }
-        for (operator, calls) in later.calls {
-            self.calls.entry(operator).or_default().merge(calls);
+        for (operator, calls) in later.calls.0.into_iter().enumerate() {
+            self.calls.of(operator).merge(calls);
         }
     }
 
     /// Of those that launched a kernel themselves.
     pub(super) fn calls(&self, operator: OperatorId) -> u64 {
-        self.calls.get(&operator).map_or(0, |calls| calls.count)
+        self.calls.0.get(operator.index()).map_or(0, |calls| calls.count)
+    }
+}
+
+/// By operator id.
+#[derive(Clone, Debug, Default)]
+pub struct CallCounts(Vec<Calls>);
+
+impl CallCounts {
+    /// Counts the call behind a kernel, unless one of its other kernels did. Where calls were not
+    /// recorded, each launch stands for one.
+    #[inline]
+    pub fn add(&mut self, origin: &Origin, is_in_graph: bool, correlation_id: u64) {
+        let Some(operator) = origin.operator else { return };
+        let calls = self.of(operator.index());
+        calls.add(match origin.operator_call {
+            Some(id) => (id, if is_in_graph { correlation_id } else { 0 }),
+            None if correlation_id == 0 => (calls.count, u64::MAX),
+            None => (u64::MAX, correlation_id),
+        });
+    }
+
+    fn of(&mut self, operator: usize) -> &mut Calls {
+        if operator >= self.0.len() {
+            self.0.resize_with(operator + 1, Calls::default);
+        }
+        &mut self.0[operator]
     }
 }
 

@@ -3,9 +3,10 @@
 use capture::{Direction, LaunchId, OperatorId, Process, TimeRange, Timed};
 use rustc_hash::FxHashMap;
 
+use super::chains::{Chains, Link};
 use super::{Breakdown, PathShares};
 use crate::intervals::Periods;
-use crate::operators::{Pass, Roles};
+use crate::operators::{CallCounts, Cost, OperatorUse, Pass, Roles};
 use crate::timeline::{Gap, Idleness, Piece, Timeline, Transfer, Work, WorkKind};
 use crate::{Category, Durations};
 
@@ -23,6 +24,21 @@ pub struct KernelUse {
     pub alone_ns: u64,
     /// The last launch.
     pub example: TimeRange,
+    pub(super) link: Option<Link>,
+    /// Its time in chains that could be fused, and what that would take off it.
+    pub chained_ns: u64,
+    pub fusion_saving_ns: f64,
+}
+
+impl KernelUse {
+    /// From 0 to 1. Where the GPU waits for the host, a faster kernel only waits longer.
+    pub fn critical_share(&self) -> f64 {
+        (self.critical_ns as f64 / self.durations.total_ns.max(1) as f64).min(1.0)
+    }
+
+    pub fn is_backward(&self) -> bool {
+        self.pass == Some(Pass::Backward)
+    }
 }
 
 /// One judged launch.
@@ -58,6 +74,8 @@ pub struct Tally<'a> {
     pub direct: Copies,
     pub idleness: Idleness,
     pub breakdown: Breakdown,
+    pub chains: Chains,
+    calls: CallCounts,
     path: PathShares,
     positions: FxHashMap<(LaunchId, Option<OperatorId>), u32>,
     /// The end of the last kernel of each stream.
@@ -75,6 +93,8 @@ impl<'a> Tally<'a> {
             direct: Copies::default(),
             idleness: Idleness::default(),
             breakdown: Breakdown::default(),
+            chains: Chains::default(),
+            calls: CallCounts::default(),
             path: PathShares::default(),
             positions: FxHashMap::default(),
             stream_ends: FxHashMap::default(),
@@ -98,6 +118,9 @@ impl<'a> Tally<'a> {
                     kernel.example = work.time_range();
                     self.breakdown.add_kernel(work, kernel, judged);
                     visit(Launched { position, kernel, work, own_ns });
+                    self.calls.add(&work.origin, work.is_in_graph, work.correlation_id);
+                    let stream = (work.device, work.stream);
+                    self.chains.add(stream, (position, own_ns), &mut self.kernels);
                 }
                 WorkKind::Copy(_) | WorkKind::Memset { .. } => {
                     self.breakdown.add_copy(work, judged);
@@ -152,6 +175,17 @@ impl<'a> Tally<'a> {
         }
     }
 
+    pub(super) fn finish(&mut self) {
+        self.chains.finish(&mut self.kernels);
+    }
+
+    /// The time, FLOPs and bytes of each operator.
+    pub fn costs(&self) -> Vec<Cost<'a>> {
+        let kernels = self.kernels.iter().filter(|kernel| kernel.durations.count > 0);
+        let kernels = kernels.map(|it| ((it.operator, it.launch), it.durations.into()));
+        OperatorUse::from_totals(kernels, self.calls.clone()).costs(self.process)
+    }
+
     pub fn roles(&self) -> &Roles<'a> {
         &self.roles
     }
@@ -186,6 +220,9 @@ impl<'a> Tally<'a> {
                 critical_ns: 0,
                 alone_ns: 0,
                 example: work.time_range(),
+                link: Link::of_kernel(name),
+                chained_ns: 0,
+                fusion_saving_ns: 0.0,
             });
             self.kernels.len() as u32 - 1
         }) as usize

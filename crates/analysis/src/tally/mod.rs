@@ -2,6 +2,7 @@
 //! follows the number of distinct kernels, operators and steps, not that of launches.
 
 mod breakdown;
+mod chains;
 mod judged;
 mod kernels;
 mod pace;
@@ -81,6 +82,7 @@ impl<'a> Run<'a> {
                 steps.add_gap(gap);
             });
         })?;
+        judged.finish();
         let periods = choice.judged.iter().filter(|_| !choice.judged.is_all());
         judged.span_ns = periods
             .map(|period| period.duration_ns())

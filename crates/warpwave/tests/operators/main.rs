@@ -7,6 +7,7 @@ mod flops;
 mod flops_of_real_runs;
 mod globs;
 mod hot_spots;
+mod kernel_rules;
 mod products;
 mod rocprof_compute;
 mod rocprofv3;

@@ -10,6 +10,8 @@ pub struct Trace {
     gpu: Value,
     events: Vec<Value>,
     clock_us: u64,
+    /// The host runs ahead of it.
+    gpu_clock_us: u64,
     file: NamedTempFile,
 }
 
@@ -18,7 +20,7 @@ impl Trace {
         let bytes = gigabytes * 1_000_000_000;
         let gpu = json!({ "id": 0, "name": gpu, "numSms": compute_units, "totalGlobalMem": bytes });
         let file = NamedTempFile::with_suffix(".json").unwrap();
-        Self { gpu, events: Vec::new(), clock_us: 1000, file }
+        Self { gpu, events: Vec::new(), clock_us: 1000, gpu_clock_us: 0, file }
     }
 
     pub fn on_h100() -> Self {
@@ -33,8 +35,10 @@ impl Trace {
         for &(kernel, duration_us) in kernels {
             let args = json!({ "correlation": self.events.len() + 1, "device": 0, "stream": 7 });
             self.add("cuda_runtime", "cudaLaunchKernel", [self.clock_us, 1], args.clone());
-            self.add("kernel", kernel, [self.clock_us + 1, duration_us], args);
-            self.clock_us += duration_us + 2;
+            self.clock_us += 2;
+            let start_us = self.gpu_clock_us.max(self.clock_us);
+            self.add("kernel", kernel, [start_us, duration_us], args);
+            self.gpu_clock_us = start_us + duration_us;
         }
         self.clock_us += depth;
         for (operator, level) in operators.iter().zip(0..) {

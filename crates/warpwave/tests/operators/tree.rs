@@ -1,7 +1,8 @@
 use capture::Attribution;
 
 use crate::fixture::{Fixture, Saved, cells};
-use crate::support::Run;
+use crate::support::{Run, repository, warpwave};
+use crate::trace::Trace;
 
 fn model() -> Saved {
     let mut fixture = Fixture::default();
@@ -118,4 +119,62 @@ fn an_input_without_operators_says_how_to_get_them() {
     let mut fixture = Fixture::default();
     fixture.kernel("gemm", 1000, None);
     fixture.save().verb("operators", &[]).run().exits_with(1).says("record --operators");
+}
+
+#[test]
+fn the_terminal_folds_layers_and_wrappers_and_scripts_get_each() {
+    let mut trace = Trace::on_h100();
+    for layer in ["module Block_0", "module Block_1", "module Block_12"] {
+        trace.call(&[layer, "aten::linear", "aten::addmm"], &[("gemm", 1000)]);
+    }
+    let shown = trace.verb("operators", &["--view", "tree"]).run().succeeds().stdout;
+    let lines: Vec<_> = shown.lines().skip(2).take(3).map(|line| line[21..].to_owned()).collect();
+    assert_eq!(lines, ["3   Block_*", "3    aten::linear", "3     * gemm"]);
+    trace
+        .verb("operators", &["--unfold"])
+        .run()
+        .succeeds()
+        .prints("Block_12/aten::linear/aten::addmm");
+    assert_eq!(cells(&mut trace.verb("operators", &[]), &["Operator"]).len(), 9);
+}
+
+fn on_planted(case: &str, verb: &str, arguments: &[&str]) -> std::process::Command {
+    let mut command = warpwave();
+    command.arg(verb).arg(repository().join("tests/gpu/planted/captures").join(case));
+    command.args(arguments).env("COLUMNS", "80");
+    command
+}
+
+#[test]
+fn views_of_a_real_model_fit_80_columns() {
+    let views = ["tree", "summary", "kernels", "flops", "transfers"];
+    for view in views {
+        let shown =
+            on_planted("llama-item-planted", "operators", &["--view", view]).run().succeeds();
+        let too_wide: Vec<_> = shown.stdout.lines().filter(|line| line.len() > 80).collect();
+        assert!(too_wide.is_empty() && shown.stdout.lines().count() > 5, "{view}: {too_wide:#?}");
+    }
+}
+
+#[test]
+fn copies_and_waits_stand_under_their_operator() {
+    let mut transfers = on_planted("llama-item-planted", "operators", &["--view", "transfers"]);
+    let rows = cells(&mut transfers, &["operator", "line", "kind", "count"]);
+    // 16 steps of two batches, each of which reads its loss.
+    for kind in ["wait", "copy device to host"] {
+        let expected = format!("aten::item/aten::_local_scalar_dense|64|{kind}|32");
+        assert!(rows.contains(&expected), "{rows:#?}");
+    }
+    on_planted("llama-item-planted", "operators", &[]).run().succeeds().prints("~ wait");
+}
+
+#[test]
+fn a_deep_tree_prints_no_more_than_its_lines() {
+    let mut fixture = Fixture::default();
+    let operator_id = fixture.operator(&["level"; 20_000].join("/"), "a.py:1");
+    let correlation_id = Some(fixture.kernel("gemm", 1000, None).into());
+    let attribution = Attribution { operator_id, correlation_id, ..Attribution::default() };
+    fixture.process.tables.attributions.push(attribution);
+    let shown = fixture.save().verb("operators", &[]).run().succeeds().stdout;
+    assert!(shown.lines().all(|line| line.len() <= 200) && shown.contains("* gemm"));
 }
