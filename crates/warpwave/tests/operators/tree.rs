@@ -134,7 +134,7 @@ fn the_terminal_folds_layers_and_wrappers_and_scripts_get_each() {
         .verb("operators", &["--unfold"])
         .run()
         .succeeds()
-        .prints("Block_12/aten::linear/aten::addmm");
+        .prints("Block_1/aten::linear/aten::addmm");
     assert_eq!(cells(&mut trace.verb("operators", &[]), &["Operator"]).len(), 9);
 }
 
