@@ -28,6 +28,7 @@ const LEAST_SPEEDUP: f64 = 2.0;
 
 const USE_TF32: &str = "Allow TF32 (torch.set_float32_matmul_precision(\"high\") and torch.backends.cudnn.allow_tf32 = True), which the saving is for. BF16 under torch.autocast saves more, with channels_last for convolutions.";
 const USE_HALF: &str = "Compute in FP16 or BF16 under torch.autocast, with channels_last for convolutions and sizes that are multiples of 8.";
+const CHANGE_SHAPE: &str = "It is in 16 bits already, but the library has no kernel for its shape that uses tensor cores. Use channels_last, pad channels to a multiple of 8, and try torch.backends.cudnn.benchmark = True.";
 
 pub fn find(trace: &Trace) -> Vec<Finding> {
     let name = |kernel| trace.tally.kernel_name(kernel);
@@ -44,6 +45,11 @@ pub fn find(trace: &Trace) -> Vec<Finding> {
     let Some(worst) = on_vectors.max_by_key(|kernel| kernel.critical_ns) else { return Vec::new() };
     let device = trace.process.tables.launches[worst.launch.index()].device;
     let Some((speedup, next_step)) = remedy(trace.process, device) else { return Vec::new() };
+
+    let element = trace.cost_of(worst.operator).and_then(|cost| cost.work.element);
+    let by_name = || ["bfloat16", "__half"].iter().any(|word| name(worst).contains(word));
+    let is_half = element.map_or_else(by_name, |element| element.bytes() == 2);
+    let next_step = if is_half { CHANGE_SHAPE } else { next_step };
 
     let (mut slow_ns, mut saving_ns) = (0.0, 0.0);
     for (&(operator, category), kernels) in &groups {

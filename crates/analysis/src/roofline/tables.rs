@@ -117,6 +117,16 @@ impl Roofline {
         table.titled(if is_measured { "Measured roofs" } else { "Roofs" })
     }
 
+    /// With the names and numbers that `--set` takes.
+    pub fn keyed_roof_table(&self) -> Table {
+        let mut table = self.roof_table();
+        for (key, heading) in [("peak", "GB/s or GFLOP/s"), ("key", "Key")] {
+            let columns = table.columns.iter_mut().filter(|column| column.key == key);
+            columns.for_each(|column| *column = Column::new(key, heading, column.kind));
+        }
+        table
+    }
+
     /// The same in GB/s and GFLOP/s, as `roofline.csv` has them.
     pub fn exact_roof_table(&self) -> Table {
         let mut table = self.roof_table();

@@ -82,7 +82,7 @@ impl RooflineVerb {
             (Some(View::Roofs | View::Lines), _) if roofline.roofs.is_empty() => {
                 bail!("No roofs were measured, and none is published for this GPU. {GIVE_ROOFS}")
             }
-            (Some(View::Roofs), _) => return self.output.print(&roofline.roof_table()),
+            (Some(View::Roofs), _) => return self.output.print(&roofline.keyed_roof_table()),
             (Some(View::Lines), _) => return self.output.print(&roofline.line_table()),
             (Some(View::Metrics), _) => bail!(metrics::Error::NoCounters),
             (Some(View::Products), _) => {
@@ -121,7 +121,7 @@ impl RooflineVerb {
         match (self.view, self.output.format) {
             (None, Format::Table) => self.print_overview(&roofline)?,
             (None | Some(View::Points), _) => self.output.print(&roofline.point_table())?,
-            (Some(View::Roofs), _) => self.output.print(&roofline.roof_table())?,
+            (Some(View::Roofs), _) => self.output.print(&roofline.keyed_roof_table())?,
             (Some(View::Lines), _) => self.output.print(&roofline.line_table())?,
             (Some(View::Metrics), _) => self.print_metrics(&catalog, &choice, &evaluation)?,
             (Some(View::Products), _) => self.print_products(&catalog, counted, &choice)?,

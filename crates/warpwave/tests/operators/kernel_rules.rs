@@ -24,6 +24,8 @@ fn idle_tensor_cores_get_the_remedy_that_the_gpu_has() {
     let of =
         |trace, operator, kernel| finding(trace, &[(operator, kernel, 3000)], "tensor-cores-idle");
     assert!(advice(of(Trace::on_h100(), "", "ampere_sgemm_128x64_tn")).contains("Allow TF32"));
+    let half = of(Trace::on_h100(), "", "implicit_convolve_sgemm<__nv_bfloat16>");
+    assert!(advice(half).contains("16 bits already"));
     let volta = Trace::on("Tesla V100-SXM2-32GB", 80, 34);
     assert!(advice(of(volta, "", "volta_sgemm_128x64_tn")).contains("FP16"));
     assert_eq!(of(Trace::on("Tesla P100-PCIE-16GB", 56, 17), "", "maxwell_sgemm_128x64_tn"), None);
