@@ -6,6 +6,7 @@ mod diff;
 mod faults;
 mod findings;
 mod page;
+mod planted;
 mod program;
 mod query;
 mod report;
