@@ -1,6 +1,5 @@
 //! Terminal and HTML rendering of analyses.
 
-mod analysis_database;
 mod annotated_source;
 mod call_tree;
 mod data;
@@ -13,7 +12,6 @@ mod shown;
 mod summary;
 mod terminal;
 
-pub use analysis_database::AnalysisDatabase;
 pub use annotated_source::{annotated_assembly, annotated_source};
 pub use call_tree::call_tree;
 pub use data::{RowWriter, json_rows};
@@ -22,7 +20,6 @@ pub use memory_chart::memory_chart;
 pub use metric_diff::metric_diff_text;
 pub use operator_tree::operator_tree;
 pub use roofline::roofline_svg;
-pub use rusqlite::Result as DatabaseResult;
 pub use shown::{printable, shown};
 pub use summary::{Layout, summary_json, summary_text};
 pub use terminal::{paragraph, terminal_table};

@@ -1,32 +1,16 @@
 //! The `warpwave` command line.
 
-mod agent_numbers;
-mod amd;
-mod cache;
-mod compat;
-mod counter_input;
-mod counting;
-mod demo;
-mod diagnosis;
-mod duration;
-mod failure;
+mod counter_arguments;
 mod focus;
 mod html_report;
-mod input;
 mod job;
-mod number_list;
-mod output;
-mod own_kernels;
-mod progress;
-mod recording;
-mod roofs;
 mod verbs;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " (commit ", env!("WARPWAVE_COMMIT"), ")");
+use cli::{agent_numbers, counter_input, duration, failure, input, number_list, output, progress};
+use recording::VERSION;
 
 /// One GPU profiler for AMD and NVIDIA.
 #[derive(Parser)]
@@ -39,6 +23,7 @@ struct CommandLine {
 
 fn main() -> ExitCode {
     recording::interrupt::handle();
+    recording::observe(&progress::Terminal);
     let words: Vec<_> = std::env::args_os().collect();
     let outcome = compat::run(&words).unwrap_or_else(|| CommandLine::parse_from(&words).verb.run());
     outcome.unwrap_or_else(failure::report)

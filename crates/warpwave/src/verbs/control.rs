@@ -5,12 +5,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use formats::{OutputFolder, Outputs, Set};
+use recording::control::PausedRecording;
+use recording::interrupt::Held;
 
 use super::record::summarise;
 use crate::output::say;
 use crate::progress::Bar;
-use crate::recording::control::PausedRecording;
-use crate::recording::interrupt::Held;
 
 #[derive(clap::Args)]
 pub struct Start {

@@ -7,11 +7,12 @@ use std::process::ExitCode;
 use anyhow::ensure;
 use capture::Exit;
 use clap::Parser;
+use recording::Recording;
+use recording::{demo, diagnosis};
 
 use super::record::point_to;
+use crate::CommandLine;
 use crate::output::say;
-use crate::recording::{self, Recording};
-use crate::{CommandLine, demo, diagnosis};
 
 #[derive(clap::Args)]
 pub struct Demo {

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use analysis::{Column, Kind, Table, row};
+use recording::diagnosis::{self, Verdict, self_test};
 
-use crate::diagnosis::{self, Verdict, self_test};
 use crate::output::Output;
 
 #[derive(clap::Args)]

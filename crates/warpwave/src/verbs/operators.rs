@@ -1,18 +1,13 @@
 //! `warpwave operators`.
 
-use std::path::Path;
 use std::process::ExitCode;
 
-use analysis::operators::{self, Detail, Layout, Listing, OperatorFilter, Tree, Usage};
+use analysis::operators::{self, Detail, Layout, Listing, Tree, Usage};
 use analysis::{Column, Kind, row};
-use anyhow::ensure;
-use capture::{Attribution, Capture};
+use cli::operators::{NO_MATCH, check_present, filter};
 
-use crate::failure::UsageError;
 use crate::input::Input;
 use crate::output::{Format, Output, print_notes, print_text, screen_width};
-
-pub const NO_MATCH: &str = "no operator matches. A pattern must match the whole path, as '*relu*'.";
 
 #[derive(clap::Args)]
 pub struct Operators {
@@ -151,21 +146,4 @@ impl Operators {
         ];
         self.output.print_rows(&columns, stacks.map(|(stack, time)| Ok(row![stack, time])))
     }
-}
-
-pub fn filter(
-    globs: &[String],
-    backend: Option<operators::Backend>,
-) -> Result<OperatorFilter, UsageError> {
-    OperatorFilter::new(globs, backend).map_err(|error| UsageError(error.to_string()))
-}
-
-pub fn check_present(capture: &Capture, input: &Path) -> anyhow::Result<()> {
-    ensure!(
-        capture.processes.iter().any(|process| process.count::<Attribution>() > 0),
-        "{} has no operators. Record a Python program with `warpwave record --operators`, or give \
-         a torch.profiler trace with CPU activity or a rocprof-compute operator trace.",
-        input.display()
-    );
-    Ok(())
 }

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use journal::settings::{Domains, Period, Windows};
 use journal::{PcSampling, SamplingInterval, Settings};
+use recording::{Recorded, Recording};
 
-use crate::counting::arguments::CounterArguments;
+use crate::counter_arguments::CounterArguments;
 use crate::duration;
 use crate::output::say;
-use crate::recording::{self, Recorded, Recording};
 
 #[derive(clap::Args)]
 pub struct Record {

@@ -9,19 +9,17 @@ use analysis::panels::{self, Choice, Counted, Style, TimeUnit};
 use analysis::roofline::{PANEL, Roofline, product_table};
 use analysis::{Column, Kind, kernel_label, row};
 use anyhow::{Context, bail, ensure};
-use capture::{Capture, Cause};
+use capture::Capture;
+use cli::operators::NO_MATCH;
 use formats::{At, Outputs};
 use metrics::{Catalog, Evaluation, MetricId, Normalization};
 
-use crate::counter_input::{CounterInput, Measured};
+use crate::counter_input::{CounterInput, GIVE_ROOFS, Measured, missing_roofs};
 use crate::failure::UsageError;
 use crate::output::{Format, Output, print_text};
-use crate::verbs::operators::NO_MATCH;
 
 const FROM_SHAPES: &str = "There are no counters, so FLOPs and bytes are those that the operators' \
                            shapes ask for. `warpwave record --counters` measures them.";
-const GIVE_ROOFS: &str = "`warpwave record --counters` measures them; for other input give them in \
-                          GB/s and GFLOP/s, as --set roof.HBMBw=4000,roof.FP32Flops=80000.";
 
 #[derive(clap::Args)]
 pub struct RooflineVerb {
@@ -200,14 +198,4 @@ impl RooflineVerb {
         });
         self.output.print_rows(&[own.into(), panels::cell_columns()].concat(), rows)
     }
-}
-
-pub fn missing_roofs(counted: &Counted) -> String {
-    let unmeasured = match counted.config {
-        Some(_) => {
-            "No roofs were measured: the workload has no roofline.csv. Profile without --no-roof."
-        }
-        None => &format!("No roofs were measured. {GIVE_ROOFS}"),
-    };
-    counted.loss(Cause::UnreadableRoofs).unwrap_or(unmeasured).to_owned()
 }

@@ -3,9 +3,9 @@
 use std::process::ExitCode;
 
 use analysis::{Column, Kind, Table, row};
+use recording::roofs::Bench;
 
 use crate::output::Output;
-use crate::roofs::Bench;
 
 #[derive(clap::Args)]
 pub struct Roofs {

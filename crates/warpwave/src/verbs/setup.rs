@@ -8,10 +8,10 @@ use std::{env, fs};
 
 use anyhow::bail;
 use clap::CommandFactory;
+use compat::FRONT_ENDS;
 use formats::{At, Outputs, Set};
 
 use crate::CommandLine;
-use crate::compat::FRONT_ENDS;
 use crate::output::print_text;
 
 #[derive(clap::Subcommand)]

@@ -12,6 +12,7 @@ fn layers() -> Vec<String> {
 fn own_dependencies(name: &str) -> Vec<String> {
     let manifest = repository().join("crates").join(name).join("Cargo.toml");
     let manifest = fs::read_to_string(manifest).unwrap();
+    let manifest = manifest.split("[dev-dependencies]").next().unwrap();
     let is_used = |other: &String| manifest.contains(&format!("\n{other}.workspace"));
     layers().into_iter().filter(is_used).collect()
 }
@@ -28,8 +29,8 @@ fn a_crate_depends_only_on_those_above_it() {
 }
 
 #[test]
-fn only_the_collector_and_the_command_line_know_vendors() {
+fn only_the_collector_and_recording_know_vendors() {
     let mut knowing = layers();
     knowing.retain(|name| own_dependencies(name).contains(&"vendor".to_owned()));
-    assert_eq!(knowing, ["collector", "warpwave"]);
+    assert_eq!(knowing, ["collector", "recording"]);
 }

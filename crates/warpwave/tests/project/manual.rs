@@ -122,7 +122,7 @@ fn every_link_leads_to_a_file_and_every_page_is_linked() {
 fn the_format_page_lists_every_column() {
     let page = fs::read_to_string(repository().join("docs/capture-format.md")).unwrap();
     let (introduction, _) = page.split_once("| Table |").unwrap();
-    let capture = repository().join("crates/warpwave/src/demo/capture");
+    let capture = repository().join("crates/recording/src/demo/capture");
     let columns = "select replace(t.name, 'kernels', 'kernels launches'), c.name \
                    from sqlite_schema t, pragma_table_info(t.name) c";
     let rows = query(capture, columns);

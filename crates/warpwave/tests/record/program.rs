@@ -70,6 +70,6 @@ fn the_version_names_a_commit() {
     };
     assert_eq!(shell(&format!("git cat-file -t {commit}")), "commit\n");
     // A build outside a checkout takes the commit from this file of the source archive.
-    let archived = shell("git archive HEAD crates/warpwave/build/commit | tar -xO");
+    let archived = shell("git archive HEAD crates/recording/build/commit | tar -xO");
     assert_eq!(archived, shell("git rev-parse HEAD"));
 }

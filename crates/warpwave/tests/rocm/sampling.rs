@@ -21,7 +21,7 @@ const HOST_TRAP: [&str; 8] = [
 /// Its GPUs load a real code object, and every sample is on a multiply-add in line 6.
 pub fn machine_with_code(version: u32) -> Machine {
     let machine = Machine::new(version);
-    let source = repository().join("crates/warpwave/src/diagnosis/self_test/known_work.hip");
+    let source = repository().join("crates/recording/src/diagnosis/self_test/known_work.hip");
     let object = machine.path("code.co");
     // An LLVM of any age can disassemble this architecture.
     compile(&source, "gfx90a", &["-g", "-gdwarf-4", "-mcode-object-version=4"], &object);

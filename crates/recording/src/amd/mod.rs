@@ -1,0 +1,73 @@
+//! The AMD GPUs of this machine, as the command line sees them before and after a run.
+
+mod models;
+pub mod specs;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::{env, io};
+
+use vendor::rocm::{ROOT_VARIABLE, SDK, Search};
+use vendor::rocprofiler::{Agents, SAMPLING_VARIABLE, SamplingOffer, Sdk};
+
+use crate::run::Recording;
+
+const DRIVER_TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
+pub const DRIVER_DEVICE: &str = "/dev/kfd";
+
+pub struct Machine {
+    pub search: Search,
+    pub sdk: Sdk,
+    pub agents: Agents,
+}
+
+/// Whether it is worth asking the SDK. Without a driver, that of ROCm 6 aborts the process.
+pub fn may_be_present() -> bool {
+    Path::new(DRIVER_TOPOLOGY).exists() || env::var_os(ROOT_VARIABLE).is_some()
+}
+
+impl Machine {
+    /// With the libraries that suit the program `command`. `None` without an SDK or an AMD GPU.
+    pub fn find(command: &[OsString]) -> Option<Self> {
+        let machine = may_be_present().then(|| Self::open(command).ok())??;
+        (!machine.agents.gpus.is_empty()).then_some(machine)
+    }
+
+    pub fn open(command: &[OsString]) -> vendor::Result<Self> {
+        let search = Search::new(command);
+        let sdk = Sdk::open(&search.find(SDK)?)?;
+        Ok(Self { agents: sdk.agents()?, search, sdk })
+    }
+
+    /// Differs between the GPUs of a host, and between the partitions of a GPU.
+    pub fn identity(&self, device: u32) -> String {
+        let gpu = &self.agents.gpus[device as usize];
+        format!("{}-{:x}-{}", gpu.name, gpu.pci_address(), gpu.fact("gpu_id"))
+    }
+
+    pub fn sampling_offers(&self, device: u32) -> vendor::Result<Vec<SamplingOffer>> {
+        // SAFETY: no other thread reads the environment while the GPUs are being described.
+        unsafe { env::set_var(SAMPLING_VARIABLE, "1") };
+        self.sdk.sampling_offers(self.agents.gpus[device as usize].id)
+    }
+}
+
+/// `Ok` too if there is no such device, which the SDK then reports by listing no GPU.
+pub fn check_access() -> io::Result<()> {
+    match std::fs::File::options().read(true).write(true).open(DRIVER_DEVICE) {
+        Err(error) if Path::new(DRIVER_TOPOLOGY).exists() => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// What brings the collector into a ROCm program. They do nothing to any other.
+pub fn variables(recording: &Recording, collector: &Path) -> Vec<(&'static str, OsString)> {
+    const TOOLS: &str = "ROCP_TOOL_LIBRARIES";
+    // The SDK loses the last entry of several unless a colon follows it.
+    let tools = [collector.into(), env::var_os(TOOLS).unwrap_or_default(), OsString::new()];
+    let mut variables = vec![(TOOLS, tools.join(":".as_ref()))];
+    if recording.settings.pc_sampling.is_some() {
+        variables.push((SAMPLING_VARIABLE, "1".into()));
+    }
+    variables
+}
