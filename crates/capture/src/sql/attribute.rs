@@ -48,6 +48,11 @@ impl Attribute {
         }
     }
 
+    /// Whether few rows share a value.
+    pub fn is_identifier(&self) -> bool {
+        ["id", "correlation_id", "dispatch_id", "graph_node_id"].contains(&self.name)
+    }
+
     pub fn all(table: &'static str, columns: &[Column]) -> Vec<Self> {
         let mut attributes: Vec<Self> = Vec::new();
         let mut add = |name, kind, source| {

@@ -1,13 +1,13 @@
 //! Indexes made on demand, which SQLite does not do for virtual tables. Without them every join
 //! would be quadratic. An index may offer too many rows, since SQLite checks each one again.
 
-use std::hash::{Hash, Hasher};
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::slice::ParallelSliceMut;
 use rusqlite::types::ValueRef;
-use rustc_hash::FxHasher;
+use rustc_hash::FxBuildHasher;
 
 use super::SqlError;
 use super::attribute::Type;
@@ -87,12 +87,23 @@ fn number(value: ValueRef) -> Option<f64> {
 
 /// `None` if a value is null, which equals nothing.
 fn hash<'a>(values: impl Iterator<Item = ValueRef<'a>>) -> Option<u32> {
-    let mut hasher = FxHasher::default();
+    let mut hash = 0;
     for value in values {
-        match value {
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes.hash(&mut hasher),
-            _ => number(value)?.to_be_bytes().hash(&mut hasher),
-        }
+        let bits = match value {
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => FxBuildHasher.hash_one(bytes),
+            _ => match number(value)? {
+                whole if whole == whole as i64 as f64 => (whole as i64).cast_unsigned(),
+                other => other.to_bits(),
+            },
+        };
+        hash = mix(hash, bits);
     }
-    Some(hasher.finish() as u32)
+    Some(hash)
+}
+
+/// A run of ids in the last key keeps a run of hashes, which the cache rewards.
+#[inline]
+pub fn mix(hash: u32, bits: u64) -> u32 {
+    let higher = ((bits >> 8) ^ (u64::from(hash) << 24)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((higher >> 32) as u32).wrapping_add(bits as u32)
 }

@@ -84,8 +84,13 @@ impl Page {
                 table.read(chunk.group, &[column], TimeRange::ALL)?.columns.swap_remove(0)
             }
             Source::Launch { id, column } => {
-                let (ids, launches) = (self.stored(id)?.bits.iter(), &process.tables.launches);
-                ids.map(|&id| launches[id as usize].get(column)).collect()
+                let (ids, launches) = (&self.stored(id)?.bits, &process.tables.launches);
+                if launches.len() < ids.len() {
+                    let mut values: Values = launches.iter().map(|it| it.get(column)).collect();
+                    catalog.adopt(chunk.process, attribute.kind, &mut values.bits);
+                    return Ok(pick(&values, ids.iter().map(|&id| id as usize)));
+                }
+                ids.iter().map(|&id| launches[id as usize].get(column)).collect()
             }
             Source::Duration { start, end } => {
                 let pairs = self.stored(end)?.bits.iter().zip(&self.stored(start)?.bits);
@@ -107,6 +112,11 @@ impl Page {
         }
         Ok(values)
     }
+}
+
+pub fn pick(values: &Values, rows: impl Iterator<Item = usize> + Clone) -> Values {
+    let present = values.present.as_ref().map(|all| rows.clone().map(|row| all[row]).collect());
+    Values { bits: rows.map(|row| values.bits[row]).collect(), present }
 }
 
 pub fn repeated(bits: Option<u64>, count: usize) -> Values {

@@ -57,6 +57,8 @@ pub fn plan(relation: &Relation, info: &IndexInfo) -> (Plan, Vec<usize>) {
         };
         list.push((attribute, position));
     }
+    // The hash follows runs in its last key.
+    equal.sort_by_key(|&(attribute, _)| relation.attributes[attribute].is_identifier());
     let on = |list: &[(usize, usize)], attribute| {
         list.iter().find(|(bounded, _)| Some(*bounded) == attribute).copied()
     };

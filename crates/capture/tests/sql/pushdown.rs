@@ -48,7 +48,18 @@ fn query((from, more): (&'static str, &[&'static str])) -> Text {
     let texts = one_of(&["k.name", "k.host", if more.is_empty() { "k.symbol" } else { "t.name" }]);
     let column = one_of(&[NUMBERS, more, more].concat());
     let plain = prop_oneof![3 => column.clone(), 1 => one_of(CONSTANTS)].boxed();
-    let forms = ["$1", "$1", "$1 + $2", "$1 - $2", "$1 * $2", "$1 / $2", "$1 % $2", "-$1", "($1)"];
+    let forms = [
+        "$1",
+        "$1",
+        "$1 + $2",
+        "$1 - $2",
+        "$1 * $2",
+        "$1 / $2",
+        "$1 % $2",
+        "-$1",
+        "($1)",
+        "cast($1 as real)",
+    ];
     let number = filled(&forms, &[&column, &plain]);
     let forms = [
         "$1 > $2",

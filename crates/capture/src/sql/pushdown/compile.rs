@@ -37,6 +37,10 @@ impl Scope<'_> {
             Expr::Unary(UnaryOperator::Not, operand) => {
                 negated(self.formula(operand, depth)?, true)
             }
+            Expr::Cast { expr, type_name: Some(to) } if to.name.eq_ignore_ascii_case("real") => {
+                let one = Formula { sql_type: Type::Real, node: Node::Constant(1_f64.to_bits()) };
+                binary(Operation::Multiply, self.formula(expr, depth)?, one)
+            }
             Expr::IsNull(operand) => Some(is_null(self.formula(operand, depth)?)),
             Expr::NotNull(operand) => negated(is_null(self.formula(operand, depth)?), true),
             Expr::Binary(left, operator @ (Operator::Is | Operator::IsNot), right) => {

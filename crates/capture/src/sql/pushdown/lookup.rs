@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::steps::Step;
 use crate::Values;
 use crate::sql::SqlError;
+use crate::sql::index::mix;
 use crate::sql::page::Page;
 
 const END: u32 = u32::MAX;
@@ -129,12 +130,7 @@ pub fn hashes(keys: &[&Values]) -> Vec<Option<u32>> {
     let mut hashes = vec![Some(0_u32); keys[0].bits.len()];
     for key in keys {
         for (hash, bits) in hashes.iter_mut().zip(key.iter()) {
-            // Runs of ids stay neighbours, which the cache rewards; only the higher bits scatter.
-            let scatter = |bits: u64| (bits.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
-            let mix = |(hash, bits): (u32, u64)| {
-                scatter((bits >> 8) ^ (u64::from(hash) << 24)).wrapping_add(bits as u32)
-            };
-            *hash = hash.zip(bits).map(mix);
+            *hash = hash.zip(bits).map(|(hash, bits)| mix(hash, bits));
         }
     }
     hashes

@@ -8,7 +8,7 @@ use super::groups::{Grouping, Groups};
 use super::lookup::{Lookup, Span, hashes};
 use super::steps::Step;
 use crate::Values;
-use crate::sql::page::{Page, repeated};
+use crate::sql::page::{self, Page, repeated};
 
 /// A join passes its rows on when it has this many, however many partners a row has.
 const JOINED_ROWS: usize = 1 << 16;
@@ -109,9 +109,5 @@ fn picked(rows: &Rows, positions: &[u32]) -> Rows {
 }
 
 fn pick(values: &Values, positions: &[u32]) -> Values {
-    fn pick<T: Copy>(all: &[T], positions: &[u32]) -> Vec<T> {
-        positions.iter().map(|&position| all[position as usize]).collect()
-    }
-    let present = values.present.as_ref().map(|present| pick(present, positions));
-    Values { bits: pick(&values.bits, positions), present }
+    page::pick(values, positions.iter().map(|&position| position as usize))
 }

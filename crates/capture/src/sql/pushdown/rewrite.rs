@@ -34,7 +34,9 @@ pub fn measure_name(position: usize) -> String {
 impl Rewriter<'_> {
     /// `None` if the expression needs the rows themselves.
     pub fn rewrite(&mut self, expr: &mut Expr) -> Option<()> {
-        if let Some(formula) = self.scope.compile(expr).filter(has_slot) {
+        // A cast stays, for the affinity that it gives.
+        let is_cast = matches!(syntax::innermost(expr), Expr::Cast { .. });
+        if let Some(formula) = self.scope.compile(expr).filter(|it| has_slot(it) && !is_cast) {
             let is_column = matches!(formula.node, Node::Slot(_));
             let key = syntax::identifier(&key_name(position_in(&mut self.grouping.keys, formula)));
             // The sign takes away the column's affinity, which the expression did not have.

@@ -8,6 +8,7 @@ use sqlite3_parser::ast::{
 
 use super::formula::{Formula, Node};
 use super::syntax;
+use crate::sql::attribute::Attribute;
 use crate::sql::catalog::Catalog;
 use crate::sql::relation::Relation;
 
@@ -83,9 +84,9 @@ impl<'a> Scope<'a> {
         Some(Formula { sql_type, node: Node::Slot(super::position_in(&mut self.slots, slot)) })
     }
 
-    pub fn name_of(&self, slot: usize) -> &'static str {
+    pub fn attribute(&self, slot: usize) -> &Attribute {
         let Slot { member, attribute } = self.slots[slot];
-        self.members[member].relation.attributes[attribute].name
+        &self.members[member].relation.attributes[attribute]
     }
 }
 

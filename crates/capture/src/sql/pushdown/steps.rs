@@ -10,10 +10,6 @@ use super::scope::Scope;
 use crate::sql::attribute::Type;
 use crate::sql::relation::{Limit, Relation};
 
-/// Few rows share one of these. A join on other columns alone, such as `pid`, usually has a range
-/// of times beside it, for which SQLite's indexes are the better way.
-const IDENTIFIERS: [&str; 4] = ["id", "correlation_id", "dispatch_id", "graph_node_id"];
-
 /// Brings in one table. The first is scanned, and the others are looked up.
 pub struct Step {
     pub relation: Arc<Relation>,
@@ -27,7 +23,8 @@ pub struct Step {
 }
 
 impl Scope<'_> {
-    /// `None` unless every table can be looked up by an identifier.
+    /// `None` unless every table can be looked up by an identifier. A join on other columns alone,
+    /// such as `pid`, usually has a range of times beside it, which suits SQLite's indexes better.
     pub fn steps(mut self, mut conditions: Vec<Formula>) -> Option<Vec<Step>> {
         let mut outer = Vec::new();
         for member in 0..self.members.len() {
@@ -45,7 +42,7 @@ impl Scope<'_> {
             let can_follow = |&member: &usize| {
                 let conditions = outer[member].as_ref().unwrap_or(&conditions).iter();
                 let mut keys = conditions.filter_map(|it| self.key(it, &joined, member)).flatten();
-                joined.is_empty() || keys.any(|slot| IDENTIFIERS.contains(&self.name_of(slot)))
+                joined.is_empty() || keys.any(|slot| self.attribute(slot).is_identifier())
             };
             let next = waiting.iter().position(can_follow).filter(|&at| at == 0 || !is_fixed)?;
             let (member, mut keys) = (waiting.remove(next), Vec::new());
