@@ -1,1 +1,19 @@
-"""Helpers for programs that run under the warpwave GPU profiler."""
+"""The warpwave GPU profiler: `load` opens a recording, and `roctx` marks ranges in a program."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__all__ = ["Error", "Run", "Table", "load"]
+
+if TYPE_CHECKING:
+    from warpwave._native import Error, Table
+    from warpwave._run import Run, load
+else:
+    # A profiled program that imports `warpwave.roctx` must not pay for loading the analyses.
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'warpwave' has no attribute {name!r}")
+        return getattr(import_module("warpwave._run"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -4,6 +4,7 @@ pub mod agent_numbers;
 pub mod counter_input;
 pub mod duration;
 pub mod failure;
+pub mod gathering;
 pub mod input;
 pub mod number_list;
 pub mod operators;

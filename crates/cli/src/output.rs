@@ -5,6 +5,8 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use analysis::{Cell, Column, Table};
 use report::RowWriter;
 
+use crate::gathering;
+
 const DEFAULT_WIDTH: u16 = 80;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -72,6 +74,11 @@ impl Output {
         columns: &[Column],
         rows: impl Iterator<Item = anyhow::Result<Vec<Cell>>>,
     ) -> anyhow::Result<()> {
+        if gathering::is_on() {
+            let rows = rows.collect::<anyhow::Result<_>>()?;
+            gathering::keep(|it| it.table = Some(Table { rows, ..Table::new(columns.to_vec()) }));
+            return Ok(());
+        }
         let output = BufWriter::new(io::stdout().lock());
         let mut writer = match self.format {
             Format::Csv => RowWriter::csv(columns, output)?,
@@ -90,12 +97,17 @@ impl Output {
 
 /// Unlike `print!`, this does not panic when the reader has gone.
 pub fn print_text(text: &str) -> anyhow::Result<()> {
+    if gathering::keep(|answer| answer.text += text) {
+        return Ok(());
+    }
     Ok(io::stdout().lock().write_all(text.as_bytes())?)
 }
 
 /// The program's exit status must get through even if standard error has gone.
 pub fn say(message: &str) {
-    let _ = writeln!(io::stderr(), "warpwave: {message}");
+    if !gathering::keep(|answer| answer.notes.push(message.to_owned())) {
+        let _ = writeln!(io::stderr(), "warpwave: {message}");
+    }
 }
 
 /// On standard error, so that they stay out of CSV and JSON.

@@ -1,6 +1,7 @@
 //! The `warpwave` command line.
 
 mod counter_arguments;
+pub mod embedded;
 mod focus;
 mod html_report;
 mod job;
@@ -21,7 +22,7 @@ struct CommandLine {
     verb: verbs::Verb,
 }
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     recording::interrupt::handle();
     recording::observe(&progress::Terminal);
     let words: Vec<_> = std::env::args_os().collect();

@@ -1,6 +1,6 @@
 //! What the tables of one database share.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rusqlite::types::ValueRef;
 
@@ -9,7 +9,7 @@ use super::attribute::Type;
 use crate::{Capture, ColumnKind, Kernel, Record, Role, Row, Strings, Tables, Text, TimeRange};
 
 pub struct Catalog {
-    pub capture: Capture,
+    pub capture: Arc<Capture>,
     /// Every text of every process, so that equal texts have equal bits.
     pub strings: Strings,
     /// By process, then by that process's [`Text`].
@@ -28,7 +28,7 @@ impl KernelNames {
 }
 
 impl Catalog {
-    pub fn new(capture: Capture) -> Self {
+    pub fn new(capture: Arc<Capture>) -> Self {
         let mut strings = Strings::default();
         for column in Tables::default().all().iter().flat_map(|(_, table)| table.columns()) {
             if let ColumnKind::Label(labels) = column.kind {

@@ -12,6 +12,7 @@
 
 mod attribute;
 mod catalog;
+mod columns;
 mod cursor;
 mod index;
 mod page;
@@ -28,6 +29,7 @@ use rusqlite::{Connection, Statement, params};
 
 use crate::{Capture, Exit};
 use catalog::Catalog;
+pub use columns::Columns;
 use pushdown::Pushdown;
 use relation::Relation;
 
@@ -76,8 +78,8 @@ impl From<Connection> for Database {
 }
 
 impl Database {
-    pub fn open(capture: Capture) -> Result<Self, SqlError> {
-        let connection = Connection::open_in_memory()?;
+    pub fn open(capture: impl Into<Arc<Capture>>) -> Result<Self, SqlError> {
+        let (capture, connection) = (capture.into(), Connection::open_in_memory()?);
         add_processes(&connection, &capture)?;
         let relations = Relation::all(&Arc::new(Catalog::new(capture)));
         virtual_table::register(&connection, &relations)?;
