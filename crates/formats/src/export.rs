@@ -64,6 +64,7 @@ impl<'a> Export<'a> {
         output.finish()
     }
 
+    /// `processes` may be streamed, and need only have their launches prepared.
     pub fn perfetto(&self, processes: &mut [Process], mut output: OutputFile) -> Result<()> {
         let layout = perfetto::Layout {
             agent_index: self.style.agent_index,
@@ -73,8 +74,11 @@ impl<'a> Export<'a> {
             perfetto::write(processes, &mut output, &layout, self.progress)?;
             output.flush()
         };
-        self.with_shown_names(processes, write).at(output.path())?;
-        output.finish()
+        match self.with_shown_names(processes, write).map_err(|error| error.downcast()) {
+            Ok(()) => output.finish(),
+            Err(Ok::<capture::Error, _>(of_input)) => Err(of_input.into()),
+            Err(Err(of_output)) => Err(of_output).at(output.path()),
+        }
     }
 
     /// `anchor` ends in `.otf2`. A `.def` file and a folder of the same name go beside it.

@@ -36,7 +36,7 @@ mod rpd;
 mod runs;
 pub mod sheet;
 mod source;
-pub mod timeline;
+mod timeline;
 mod unknown;
 pub mod workload;
 pub mod yaml;

@@ -5,7 +5,10 @@ mod batch;
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
+use indexmap::IndexSet;
 use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
+use schema::rows::Record;
 use schema::{Column, Row, Scope, Table, TimeRange};
 
 pub use batch::Batch;
@@ -56,6 +59,25 @@ impl Process {
             groups.map(|group| table.read(group, &columns, period)).collect::<Vec<_>>()
         });
         batches.filter(|batch| !matches!(batch, Ok(Batch { row_count: 0, .. })))
+    }
+
+    /// The values that a column has, in the order in which they first come.
+    pub fn distinct<R: Record>(&self, column: &str) -> Result<Vec<u64>, Error> {
+        let mut values = IndexSet::<u64, FxBuildHasher>::default();
+        for batch in self.scan(R::TABLE, &[position::<R>(column)], TimeRange::ALL) {
+            let mut last = None;
+            for value in batch?.columns[0].iter().flatten() {
+                if last.replace(value) != Some(value) {
+                    values.insert(value);
+                }
+            }
+        }
+        Ok(values.into_iter().collect())
+    }
+
+    /// The greatest correlation id in a table; 0 if it has none.
+    pub fn last_correlation_id<R: Record>(&self) -> u64 {
+        self.table(R::TABLE).whole_bounds(position::<R>(CORRELATION)).most
     }
 }
 

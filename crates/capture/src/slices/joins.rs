@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use schema::rows::{ApiCall, Attribution, OperatorId, Tables};
 
+use super::call_streams::CallStreams;
 use super::groups::Groups;
 use super::lookup::{Lookup, Wanted};
 use super::{Parts, Slice};
@@ -41,6 +42,7 @@ pub(super) struct Joins<'a> {
     process: &'a Process,
     parts: Parts,
     calls: Option<Lookup<ApiCall>>,
+    streams: Option<CallStreams<'a>>,
     attributions: Groups<'a, Attribution>,
     /// By correlation id, graph node and dispatch.
     operators: Option<[Lookup<Attribution>; 3]>,
@@ -59,16 +61,21 @@ impl<'a> Joins<'a> {
         let calls = parts.has(Parts::ORIGIN_CALLS).then(|| {
             Lookup::new(calls, (CORRELATION, |call| Some(call.correlation_id)), is_around)
         });
-        Self { process, parts, calls, attributions, operators }
+        let streams = parts.has(Parts::CALL_STREAMS).then(|| CallStreams::new(process));
+        Self { process, parts, calls, streams, attributions, operators }
     }
 
     pub fn fill(&mut self, slice: &mut Slice, calls: &mut Groups<ApiCall>) -> Result<(), Error> {
         let tables = &slice.tables;
+        let of_calls = || wanted(tables.api_calls.iter().map(|row| correlated(row.correlation_id)));
+        if let Some(streams) = &mut self.streams {
+            slice.call_streams = vec![None; tables.api_calls.len()];
+            streams.find(&of_calls(), &mut slice.call_streams)?;
+        }
         if self.parts.has(Parts::CALL_OPERATORS) {
             slice.call_operators = vec![None; tables.api_calls.len()];
             if let Some([by_call, ..]) = self.operators.as_mut().filter(|all| !all[0].is_empty()) {
-                let ids = tables.api_calls.iter().map(|call| correlated(call.correlation_id));
-                by_call.find(&mut self.attributions, &wanted(ids), |position, found| {
+                by_call.find(&mut self.attributions, &of_calls(), |position, found| {
                     slice.call_operators[position] = Some(found.operator_id);
                 })?;
             }

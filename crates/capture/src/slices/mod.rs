@@ -1,5 +1,6 @@
 //! A process's events in time order, one stretch at a time, with their joins.
 
+mod call_streams;
 mod groups;
 mod joins;
 mod lookup;
@@ -35,6 +36,8 @@ pub struct Slice {
     pub memset_origins: Vec<Origin>,
     /// Beside `tables.api_calls`; empty without [`Parts::CALL_OPERATORS`].
     pub call_operators: Vec<Option<OperatorId>>,
+    /// Likewise, with [`Parts::CALL_STREAMS`]: the stream of the copy or kernel that a call issued.
+    pub call_streams: Vec<Option<u64>>,
 }
 
 impl Process {

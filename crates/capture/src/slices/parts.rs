@@ -37,11 +37,14 @@ impl Parts {
     pub const ORIGIN_OPERATORS: Self = Self(1 << 9);
     /// Fills in [`Slice::call_operators`](super::Slice::call_operators).
     pub const CALL_OPERATORS: Self = Self(1 << 10);
+    /// Fills in [`Slice::call_streams`](super::Slice::call_streams).
+    pub const CALL_STREAMS: Self = Self(1 << 11);
 
     pub const DEVICE_WORK: Self = Self::KERNELS.with(Self::COPIES).with(Self::MEMSETS);
     pub const ORIGINS: Self = Self::ORIGIN_CALLS.with(Self::ORIGIN_OPERATORS);
     /// Every table, and no join.
     pub const TABLES: Self = Self((1 << 8) - 1);
+    /// All but [`Self::CALL_STREAMS`].
     pub const ALL: Self = Self::TABLES.with(Self::ORIGINS).with(Self::CALL_OPERATORS);
 
     pub const fn with(self, other: Self) -> Self {

@@ -7,7 +7,7 @@ use super::ordered::Ordered;
 use crate::{Error, Process};
 
 /// Rows that are equal in it keep their stored order.
-pub(crate) trait Order<R> {
+pub(crate) trait Order<R: Copy> {
     /// The column of [`Self::key`].
     const COLUMN: &str;
 
@@ -17,13 +17,32 @@ pub(crate) trait Order<R> {
     fn rest(row: &R) -> impl Ord + use<Self, R>;
 
     fn sort(rows: &mut [R]) {
-        rows.sort_by_key(|row| (Self::key(row), Self::rest(row)));
+        sort_nearly_sorted(rows, |row| (Self::key(row), Self::rest(row)));
+    }
+}
+
+/// Nested calls are stored as they end, which leaves each a few places from its own. That is the
+/// worst case of the standard sort, and the best of insertion.
+fn sort_nearly_sorted<R: Copy, K: Ord>(rows: &mut [R], key: impl Fn(&R) -> K) {
+    const MOVES_PER_ROW: usize = 12;
+    let mut spare_moves = rows.len() / 4;
+    for next in 1..rows.len() {
+        let (row, mut place) = (rows[next], next);
+        while place > 0 && key(&row) < key(&rows[place - 1]) {
+            rows[place] = rows[place - 1];
+            place -= 1;
+        }
+        rows[place] = row;
+        match (spare_moves + MOVES_PER_ROW).checked_sub(next - place) {
+            Some(left) => spare_moves = left.min(rows.len()),
+            None => return rows.sort_by_key(key),
+        }
     }
 }
 
 pub(crate) struct ByTime;
 
-impl<R: Timed> Order<R> for ByTime {
+impl<R: Timed + Copy> Order<R> for ByTime {
     const COLUMN: &str = "start_ns";
 
     fn key(row: &R) -> u64 {

@@ -3,14 +3,16 @@
 mod archive;
 mod library;
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::path::Path;
 
+use capture::timeline::{Event, Lanes, Span};
 use capture::{Api, MarkerKind, Memory, Process, TimeRange, Vendor};
 use rustc_hash::FxHashMap;
 
 use crate::rocprofv3::{Agent, AgentIndex, Agents};
-use crate::timeline::{Edge, Ordinals, Record, Timeline, process_name};
+use crate::timeline::{Ordinals, category, name, process_name};
 use crate::{Error, ErrorKind, Result};
 use archive::{Archive, Outcome, Region, Side};
 use library::Functions;
@@ -56,15 +58,15 @@ enum Place {
 }
 
 impl Place {
-    fn of(record: Record, process: &Process) -> Option<Self> {
-        match record {
-            Record::Marker(marker) if marker.kind == MarkerKind::Mark => None,
-            Record::Allocation(allocation) if allocation.memory == Memory::Scratch => None,
-            Record::Marker(_) | Record::Operator(_) | Record::Call(_) => Some(Self::Thread),
-            Record::Copy(copy) => Some(Self::Copies(copy.destination_device)),
-            Record::Memset(memset) => Some(Self::Copies(memset.device)),
-            Record::Allocation(allocation) => Some(Self::Allocations(allocation.device)),
-            Record::Kernel(kernel) => {
+    fn of(event: Event, process: &Process) -> Option<Self> {
+        match event {
+            Event::Marker(marker) if marker.kind == MarkerKind::Mark => None,
+            Event::Allocation(allocation) if allocation.memory == Memory::Scratch => None,
+            Event::Marker(_) | Event::Operator(_) | Event::Call(_) => Some(Self::Thread),
+            Event::Copy(copy) => Some(Self::Copies(copy.destination_device)),
+            Event::Memset(memset) => Some(Self::Copies(memset.device)),
+            Event::Allocation(allocation) => Some(Self::Allocations(allocation.device)),
+            Event::Kernel(kernel) => {
                 let launch = process.launch(kernel);
                 Some(Self::Queue(launch.device, launch.queue.unwrap_or(0)))
             }
@@ -85,16 +87,13 @@ fn add_process(archive: &mut Archive, process: &Process, index: AgentIndex) -> O
         groups.insert(agent.node_id, archive.group(&label(agent), node, Some(own_group))?);
     }
 
-    let timeline = Timeline::new(process, |record| {
-        Some((Place::of(record, process)?, record.thread_id(process)))
-    });
     let (mut regions, mut queues) = (FxHashMap::default(), Ordinals::default());
-    for lane in timeline.lanes() {
+    for ((place, thread_id, lane), spans) in lanes(process) {
         let on = |device, what: &str, more: &str| {
             let agent = agents.of_device(device);
             (format!(", {what} {}{more}", label(agent)), Side::Accelerator, groups[&agent.node_id])
         };
-        let (place, side, group) = match lane.track.0 {
+        let (place, side, group) = match place {
             Place::Thread => (String::new(), Side::Host, own_group),
             Place::Copies(device) => on(device, "Copy to", ""),
             Place::Allocations(device) => on(device, "Memory Operation at", ""),
@@ -102,39 +101,56 @@ fn add_process(archive: &mut Archive, process: &Process, index: AgentIndex) -> O
                 on(Some(device), "Compute on", &format!(", Queue {}", queues.of(device, id)))
             }
         };
-        let further =
-            if lane.number == 0 { String::new() } else { format!(", Lane {}", lane.number) };
+        let further = if lane == 0 { String::new() } else { format!(", Lane {lane}") };
         archive.location(
-            &format!("Thread {}{place}{further}", lane.track.1),
+            &format!("Thread {thread_id}{place}{further}"),
             side,
             group,
             |events| {
-                lane.for_each_edge(|edge, slice| {
-                    let region = match regions.entry(slice.record.label(process)) {
+                let mut open = Vec::new();
+                for span in &spans {
+                    while let Some((end_ns, region)) =
+                        open.pop_if(|(end_ns, _)| *end_ns <= span.start_ns)
+                    {
+                        events.leave(end_ns, region)?;
+                    }
+                    let region = match regions.entry(span.event.label(process)) {
                         Entry::Occupied(known) => *known.get(),
                         Entry::Vacant(new) => {
-                            *new.insert(add_region(events.archive, slice.record, process)?)
+                            *new.insert(add_region(events.archive, span.event, process)?)
                         }
                     };
-                    match edge {
-                        Edge::Begin => events.enter(slice.start_ns, region),
-                        Edge::End => events.leave(slice.end_ns, region),
-                    }
-                })
+                    events.enter(span.start_ns, region)?;
+                    open.push((span.end_ns, region));
+                }
+                open.into_iter().rev().try_for_each(|(end_ns, region)| events.leave(end_ns, region))
             },
         )?;
     }
     Ok(())
 }
 
-fn add_region(archive: &mut Archive, record: Record, process: &Process) -> Outcome<Region> {
+/// By place, thread and lane. The spans of each nest.
+fn lanes(process: &Process) -> BTreeMap<(Place, u32, u32), Vec<Span<'_>>> {
+    let (mut tracks, mut lanes) = (FxHashMap::<_, Lanes>::default(), BTreeMap::<_, Vec<_>>::new());
+    for span in Span::all(&process.tables, process) {
+        let Some(place) = Place::of(span.event, process) else { continue };
+        let thread_id = span.event.thread_id(process).unwrap_or(process.info.pid);
+        let lane =
+            tracks.entry((place, thread_id)).or_default().place(span.start_ns, span.end_ns).lane;
+        lanes.entry((place, thread_id, lane)).or_default().push(span);
+    }
+    lanes
+}
+
+fn add_region(archive: &mut Archive, event: Event, process: &Process) -> Outcome<Region> {
     let runtime = if process.vendor() == Vendor::Nvidia { CUDA_PARADIGM } else { HIP_PARADIGM };
-    let (role, paradigm) = match record {
-        Record::Marker(_) | Record::Operator(_) => (FUNCTION_ROLE, USER_PARADIGM),
-        Record::Call(call) if call.api == Api::RocDecode => (FUNCTION_ROLE, USER_PARADIGM),
-        Record::Call(_) | Record::Kernel(_) => (FUNCTION_ROLE, runtime),
-        Record::Copy(_) | Record::Memset(_) => (DATA_TRANSFER_ROLE, runtime),
-        Record::Allocation(_) => (ALLOCATE_ROLE, runtime),
+    let (role, paradigm) = match event {
+        Event::Marker(_) | Event::Operator(_) => (FUNCTION_ROLE, USER_PARADIGM),
+        Event::Call(call) if call.api == Api::RocDecode => (FUNCTION_ROLE, USER_PARADIGM),
+        Event::Call(_) | Event::Kernel(_) => (FUNCTION_ROLE, runtime),
+        Event::Copy(_) | Event::Memset(_) => (DATA_TRANSFER_ROLE, runtime),
+        Event::Allocation(_) => (ALLOCATE_ROLE, runtime),
     };
-    archive.region(record.name(process), record.category(), role, paradigm)
+    archive.region(name(event, process), category(event), role, paradigm)
 }

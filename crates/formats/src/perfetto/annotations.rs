@@ -1,13 +1,13 @@
 //! What the viewer shows for a selected slice. A value that is not known is left out.
 
+use capture::timeline::{Event, Span};
 use capture::{Kernel, Launch, MemoryCopy, OperatorCall, Process};
 use rustc_hash::FxHashMap;
 
+use super::Layout;
 use super::wire::{Interned, Message, Sequence, annotation, event};
-use super::{Layout, correlation_id};
 use crate::rocprofv3::Agents;
 use crate::rocprofv3::kinds::{self, Operation};
-use crate::timeline::{Record, Slice};
 
 #[rustfmt::skip]
 const NAMES: [&str; 25] = [
@@ -17,6 +17,16 @@ const NAMES: [&str; 25] = [
     "shapes", "types",
 ];
 
+/// Who issued an event, and what came of it.
+#[derive(Clone, Copy)]
+pub struct Issue {
+    pub thread_id: u32,
+    /// 0 if unknown.
+    pub correlation_id: u64,
+    /// For a call, that of its work.
+    pub stream: Option<u64>,
+}
+
 pub struct Annotations<'a> {
     process: &'a Process,
     agents: &'a Agents,
@@ -25,8 +35,6 @@ pub struct Annotations<'a> {
     of_launch: Vec<Message>,
     /// By dispatch: an interned name and the sum over its instances.
     counters: FxHashMap<u32, Vec<(u64, f64)>>,
-    /// By correlation id.
-    streams: FxHashMap<u64, u64>,
 }
 
 impl<'a> Annotations<'a> {
@@ -43,48 +51,37 @@ impl<'a> Annotations<'a> {
             let name = sequence.intern(Interned::AnnotationName, &process.strings[name]);
             counters.entry(dispatch_id).or_default().push((name, value));
         }
-        let mut annotations = Self {
-            process,
-            agents,
-            layout,
-            of_launch: Vec::new(),
-            counters,
-            streams: streams_of_calls(process),
-        };
+        let mut annotations = Self { process, agents, layout, of_launch: Vec::new(), counters };
         annotations.of_launch =
             process.tables.launches.iter().map(|launch| annotations.launch(launch)).collect();
         annotations
     }
 
-    pub fn write(&self, event: &mut Message, slice: &Slice) {
-        let record = slice.record;
+    pub fn write(&self, event: &mut Message, span: &Span, issue: Issue) {
         let mut out = Out(event);
-        out.number(const { id("begin_ns") }, Some(slice.start_ns));
-        out.number(const { id("end_ns") }, Some(slice.end_ns));
-        out.number(const { id("delta_ns") }, Some(slice.end_ns - slice.start_ns));
-        out.number(const { id("tid") }, Some(record.thread_id(self.process)));
-        out.number(const { id("corr_id") }, Some(correlation_id(record)).filter(|&id| id != 0));
-        match record {
-            Record::Kernel(kernel) => self.kernel(out, kernel),
-            Record::Copy(copy) => self.copy(out, copy),
-            Record::Operator(call) => self.operator(out, call),
-            Record::Marker(marker) => out.operation(Operation::of_marker(marker.kind)),
-            Record::Call(call) => {
+        out.number(const { id("begin_ns") }, Some(span.start_ns));
+        out.number(const { id("end_ns") }, Some(span.end_ns));
+        out.number(const { id("delta_ns") }, Some(span.end_ns - span.start_ns));
+        out.number(const { id("tid") }, Some(issue.thread_id));
+        out.number(const { id("corr_id") }, Some(issue.correlation_id).filter(|&id| id != 0));
+        match span.event {
+            Event::Kernel(kernel) => self.kernel(out, kernel),
+            Event::Copy(copy) => self.copy(out, copy),
+            Event::Operator(call) => self.operator(out, call),
+            Event::Marker(marker) => out.operation(Operation::of_marker(marker.kind)),
+            Event::Call(call) => {
                 out.number(
                     const { id("kind") },
                     Some(kinds::number(kinds::of_api(call.api)) as u64),
                 );
-                out.number(
-                    const { id("stream_ID") },
-                    self.streams.get(&call.correlation_id).copied(),
-                );
+                out.number(const { id("stream_ID") }, issue.stream);
             }
-            Record::Memset(memset) => {
+            Event::Memset(memset) => {
                 out.operation(Operation::MEMSET);
                 out.number(const { id("bytes") }, memset.bytes);
                 out.number(const { id("stream_ID") }, memset.stream);
             }
-            Record::Allocation(_) => {}
+            Event::Allocation(_) => {}
         }
     }
 
@@ -134,15 +131,6 @@ impl<'a> Annotations<'a> {
     fn agent(&self, device: Option<u32>) -> String {
         self.agents.of_device(device).label(self.layout.agent_index).replace(' ', "-")
     }
-}
-
-fn streams_of_calls(process: &Process) -> FxHashMap<u64, u64> {
-    let tables = &process.tables;
-    let kernels =
-        tables.kernels.iter().map(|kernel| (kernel.correlation_id, process.launch(kernel).stream));
-    let copies = tables.copies.iter().map(|copy| (copy.correlation_id, copy.stream));
-    let known = kernels.chain(copies).filter(|&(id, _)| id != 0 && !tables.api_calls.is_empty());
-    known.filter_map(|(id, stream)| Some((id, stream?))).collect()
 }
 
 /// The interned id of one of `NAMES`.

@@ -2,23 +2,28 @@
 
 mod annotations;
 mod counters;
+mod spans;
 mod tracks;
 mod wire;
 
 use std::io::{self, Write};
 
-use capture::{Process, Progress};
-use rustc_hash::{FxHashMap, FxHashSet};
+use capture::timeline::Span;
+use capture::{Parts, Process, Progress, Request};
+use rustc_hash::FxHashSet;
 
-use crate::rocprofv3::{AgentIndex, Agents};
-use crate::timeline::{Edge, Record, Timeline, process_name};
+use crate::rocprofv3::{AgentIndex, Agents, MarkerNumbers, fill_in_ends};
+use crate::timeline::process_name;
 use annotations::Annotations;
-use tracks::{Track, Tracks};
-use wire::{Interned, Sequence, event, track};
+use counters::Counters;
+use spans::Spans;
+use tracks::Tracks;
+use wire::{Sequence, track};
 
 /// Linux gives no process an id from here on.
 const PID_LIMIT: u32 = 1 << 22;
-const SLICES_PER_STEP: usize = 1 << 14;
+const PARTS: Parts =
+    Parts::TABLES.without(Parts::WAITS).with(Parts::ORIGIN_CALLS).with(Parts::CALL_STREAMS);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
@@ -27,7 +32,8 @@ pub struct Layout {
     pub group_by_queue: bool,
 }
 
-/// `processes` are [`prepare`](crate::rocprofv3::prepare)d.
+/// `processes` may be streamed, and have their [launches prepared](crate::rocprofv3::prepare_launches).
+/// An error in reading them is a [`capture::Error`] within the one that is returned.
 pub fn write(
     processes: &[Process],
     output: &mut impl Write,
@@ -51,43 +57,29 @@ impl<'a> Writer<'a> {
     }
 
     pub fn add(&mut self, process: &Process, progress: &dyn Progress) -> io::Result<()> {
-        // Correlation ids are the process's own, flow ids the trace's.
         let flow_base = (self.pids.len() as u64) << 48;
         let (pid, parent) = self.add_process_track(process)?;
-        let (agents, layout, sequence) = (Agents::of(process), self.layout, &mut self.sequence);
-        let timeline = Timeline::new(process, |record| Track::of(record, process, layout));
-        let lanes = timeline.lanes();
-        progress
-            .begin("Writing the timeline", lanes.iter().map(|lane| lane.slices.len() as u64).sum());
-
-        let mut tracks = Tracks::new(process, &agents, layout, pid, parent);
+        let (layout, sequence) = (self.layout, &mut self.sequence);
+        let agents = Agents::of_streamed(process).map_err(io::Error::other)?;
+        let tracks =
+            Tracks::new(process, &agents, layout, pid, parent).map_err(io::Error::other)?;
         let annotations = Annotations::new(process, &agents, layout, sequence);
-        let (mut labels, mut written) = (FxHashMap::default(), 0);
-        for lane in &lanes {
-            let track = tracks.add(sequence, lane)?;
-            lane.for_each_edge(|edge, slice| {
-                if edge == Edge::End {
-                    return sequence.event(slice.end_ns, event::END, track, |_| {});
-                }
-                written += 1;
-                if written % SLICES_PER_STEP == 0 {
-                    progress.advance(SLICES_PER_STEP as u64);
-                }
-                let record = slice.record;
-                let (category, name) = *labels.entry(record.label(process)).or_insert_with(|| {
-                    let category = sequence.intern(Interned::Category, record.category());
-                    (category, sequence.intern(Interned::EventName, record.name(process)))
-                });
-                sequence.event(slice.start_ns, event::BEGIN, track, |event| {
-                    event.unsigned(event::CATEGORY_ID, category).unsigned(event::NAME_ID, name);
-                    if correlation_id(record) != 0 {
-                        event.fixed(event::FLOW_ID, correlation_id(record) ^ flow_base);
-                    }
-                    annotations.write(event, slice);
-                })
-            })?;
+        let mut spans = Spans::new(process, tracks, annotations, flow_base);
+        let mut counters = Counters::new(process, &agents, layout.agent_index, parent);
+        let mut marker_numbers = MarkerNumbers::new(process);
+        progress.begin("Writing the timeline", process.count::<capture::Kernel>() as u64);
+        for slice in process.slices(&Request::whole_run(PARTS)) {
+            let mut slice = slice.map_err(io::Error::other)?;
+            slice.tables.copies.iter_mut().for_each(fill_in_ends);
+            marker_numbers.give(&mut slice.tables.markers);
+            for span in &Span::all(&slice.tables, process) {
+                spans.add(sequence, span, &slice)?;
+                counters.add(sequence, span)?;
+            }
+            progress.advance(slice.tables.kernels.len() as u64);
         }
-        counters::write(sequence, process, &agents, layout.agent_index, parent)
+        spans.finish(sequence)?;
+        counters.finish(sequence)
     }
 
     /// Returns the pid that it is shown under, since Perfetto joins processes with the same one.
@@ -105,16 +97,5 @@ impl<'a> Writer<'a> {
             });
         })?;
         Ok((pid, uuid))
-    }
-}
-
-fn correlation_id(record: Record) -> u64 {
-    match record {
-        Record::Marker(marker) => marker.correlation_id,
-        Record::Call(call) => call.correlation_id,
-        Record::Kernel(kernel) => kernel.correlation_id,
-        Record::Copy(copy) => copy.correlation_id,
-        Record::Memset(memset) => memset.correlation_id,
-        Record::Operator(_) | Record::Allocation(_) => 0,
     }
 }

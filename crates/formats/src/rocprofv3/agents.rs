@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use capture::{Device, Process, Vendor};
+use capture::{Allocation, Device, MemoryCopy, Memset, Process, Vendor};
 
 /// CDNA has four SIMDs in a compute unit, and NVIDIA four partitions in a multiprocessor.
 const SIMDS_PER_UNIT: u32 = 4;
@@ -116,8 +116,13 @@ pub struct Agents {
 }
 
 impl Agents {
+    /// For a process that has its events in memory.
     pub fn of(process: &Process) -> Self {
-        let mut agents = place_on_nodes(cpus(process), gpus(process));
+        Self::of_streamed(process).expect("rows in memory can be read")
+    }
+
+    pub fn of_streamed(process: &Process) -> Result<Self, capture::Error> {
+        let mut agents = place_on_nodes(cpus(process), gpus(process)?);
         let mut counts = [0, 0];
         for (agent, position) in agents.iter_mut().zip(0..) {
             let count = &mut counts[usize::from(agent.is_gpu())];
@@ -130,7 +135,7 @@ impl Agents {
         let host = agents.iter().position(|agent| !agent.is_gpu()).unwrap_or_default();
         let positions = agents.iter().enumerate();
         let gpus = positions.filter_map(|(at, agent)| Some((agent.device?.id, at))).collect();
-        Self { agents, host, gpus }
+        Ok(Self { agents, host, gpus })
     }
 
     /// The GPU with this device id; the first CPU for `None`.
@@ -157,14 +162,16 @@ fn cpus(process: &Process) -> BTreeMap<u32, Agent> {
     cpus
 }
 
-fn gpus(process: &Process) -> Vec<Agent> {
+fn gpus(process: &Process) -> Result<Vec<Agent>, capture::Error> {
     let tables = &process.tables;
     let mut ids: BTreeSet<u32> = tables.devices.iter().map(|device| device.id).collect();
     ids.extend(tables.launches.iter().map(|launch| launch.device));
-    let ends = tables.copies.iter().flat_map(|c| [c.device, c.source_device, c.destination_device]);
-    ids.extend(ends.flatten());
-    ids.extend(tables.memsets.iter().filter_map(|memset| memset.device));
-    ids.extend(tables.allocations.iter().filter_map(|allocation| allocation.device));
+    let mut named = process.distinct::<Memset>("device")?;
+    named.extend(process.distinct::<Allocation>("device")?);
+    for column in ["device", "source_device", "destination_device"] {
+        named.extend(process.distinct::<MemoryCopy>(column)?);
+    }
+    ids.extend(named.into_iter().map(|id| id as u32));
     // Readers number GPUs by position, so those before the last must be listed too.
     let last = ids.range(..MAX_GPUS).next_back().copied();
     ids.extend(0..last.unwrap_or(0));
@@ -179,7 +186,7 @@ fn gpus(process: &Process) -> Vec<Agent> {
         agent.describe(&device, process);
         agent
     };
-    ids.into_iter().map(agent).collect()
+    Ok(ids.into_iter().map(agent).collect())
 }
 
 /// An agent without a node of its own, such as any on NVIDIA, takes the first free one.

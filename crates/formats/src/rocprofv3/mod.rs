@@ -20,7 +20,8 @@ mod view;
 pub use agents::{Agent, AgentIndex, Agents};
 pub use kinds::Domain;
 pub use naming::KernelNaming;
-pub use prepare::prepare;
+pub(crate) use prepare::{MarkerNumbers, fill_in_ends};
+pub use prepare::{prepare, prepare_launches};
 pub use view::{Style, View};
 
 use std::path::PathBuf;

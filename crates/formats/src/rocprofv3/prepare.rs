@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 
-use capture::{ApiCall, Direction, Launch, LaunchId, Marker, MarkerKind, Process, Tables, Text};
+use capture::{
+    ApiCall, Direction, Kernel, Launch, LaunchId, Marker, MarkerKind, MemoryCopy, Process, Tables,
+    Text,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The JSON lists symbols and code objects by position, so a source's own ids are kept only while they are small.
@@ -21,8 +24,34 @@ pub fn prepare(process: &mut Process) {
     process.tables.api_calls = api_calls;
     number_symbols(&mut process.tables.launches);
     number_code_objects(&mut process.tables);
-    number_markers(&mut process.tables);
+    MarkerNumbers::new(process).give(&mut process.tables.markers);
     place_samples(&mut process.tables);
+}
+
+/// The part of that which a streamed process can have: queues and kernel ids.
+pub fn prepare_launches(process: &mut Process) -> Result<(), capture::Error> {
+    let used = process.distinct::<Kernel>("launch_id")?;
+    let all = &mut process.tables.launches;
+    let mut launches: Vec<_> = used.iter().map(|&id| all[id as usize]).collect();
+    number_symbols(&mut launches);
+    for (id, launch) in used.into_iter().zip(launches) {
+        all[id as usize] = Launch { queue: Some(queue(&launch)), ..launch };
+    }
+    Ok(())
+}
+
+/// NVIDIA does not show its queues, so each stream counts as one, from 1.
+fn queue(launch: &Launch) -> u64 {
+    launch.queue.unwrap_or(launch.stream.unwrap_or(0).saturating_add(1))
+}
+
+pub(crate) fn fill_in_ends(copy: &mut MemoryCopy) {
+    if !matches!(copy.direction, Direction::HostToDevice | Direction::HostToHost) {
+        copy.source_device = copy.source_device.or(copy.device);
+    }
+    if !matches!(copy.direction, Direction::DeviceToHost | Direction::HostToHost) {
+        copy.destination_device = copy.destination_device.or(copy.device);
+    }
 }
 
 type Calls<'a> = FxHashMap<u64, &'a ApiCall>;
@@ -42,8 +71,7 @@ fn place_launches(process: &mut Process, calls: &Calls) {
             launches.push(Launch {
                 thread_id: thread.or(Some(process.info.pid)),
                 range: range.unwrap_or_default(),
-                // NVIDIA does not show its queues, so each stream counts as one, from 1.
-                queue: launch.queue.or(Some(launch.stream.unwrap_or(0).saturating_add(1))),
+                queue: Some(queue(launch)),
                 ..*launch
             });
             LaunchId::from_index(launches.len() - 1)
@@ -55,12 +83,7 @@ fn place_memory_work(tables: &mut Tables, calls: &Calls, pid: u32) {
     let thread = |id| Some(calls.get(&id).map_or(pid, |call| call.thread_id));
     for copy in &mut tables.copies {
         copy.thread_id = copy.thread_id.or_else(|| thread(copy.correlation_id));
-        if !matches!(copy.direction, Direction::HostToDevice | Direction::HostToHost) {
-            copy.source_device = copy.source_device.or(copy.device);
-        }
-        if !matches!(copy.direction, Direction::DeviceToHost | Direction::HostToHost) {
-            copy.destination_device = copy.destination_device.or(copy.device);
-        }
+        fill_in_ends(copy);
     }
     for allocation in &mut tables.allocations {
         allocation.thread_id = allocation.thread_id.or_else(|| thread(allocation.correlation_id));
@@ -121,18 +144,41 @@ fn place_samples(tables: &mut Tables) {
     }
 }
 
-/// The JSON finds a marker's text by its correlation id.
-fn number_markers(tables: &mut Tables) {
-    let calls = tables.api_calls.iter().map(|call| call.correlation_id);
-    let kernels = tables.kernels.iter().map(|kernel| kernel.correlation_id);
-    let copies = tables.copies.iter().map(|copy| copy.correlation_id);
-    let markers = tables.markers.iter().map(|marker| marker.correlation_id);
-    let mut last = calls.chain(kernels).chain(copies).chain(markers).max().unwrap_or(0);
-    let mut taken = FxHashSet::from_iter([0]);
-    for marker in &mut tables.markers {
-        while !taken.insert(marker.correlation_id) {
-            last = last.wrapping_add(1);
-            marker.correlation_id = last;
+/// Gives each marker a correlation id of its own, by which the JSON finds its text.
+pub(crate) struct MarkerNumbers {
+    last: u64,
+    /// The ids that markers came with. A streamed process forgets them now and then.
+    taken: FxHashSet<u64>,
+}
+
+impl MarkerNumbers {
+    const REMEMBERED: usize = 1 << 22;
+
+    pub fn new(process: &Process) -> Self {
+        let tables = [
+            Process::last_correlation_id::<ApiCall>,
+            Process::last_correlation_id::<Kernel>,
+            Process::last_correlation_id::<MemoryCopy>,
+            Process::last_correlation_id::<Marker>,
+        ];
+        Self {
+            last: tables.map(|last| last(process)).into_iter().fold(0, u64::max),
+            taken: FxHashSet::default(),
+        }
+    }
+
+    pub fn give(&mut self, markers: &mut [Marker]) {
+        if self.taken.len() > Self::REMEMBERED {
+            self.taken.clear();
+        }
+        for Marker { correlation_id, .. } in markers {
+            if *correlation_id == 0 || !self.taken.insert(*correlation_id) {
+                self.last = self.last.wrapping_add(1);
+                while self.last == 0 || self.taken.contains(&self.last) {
+                    self.last = self.last.wrapping_add(1);
+                }
+                *correlation_id = self.last;
+            }
         }
     }
 }

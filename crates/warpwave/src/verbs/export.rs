@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use analysis::hotspots::decode_instructions;
 use capture::{Capture, Process};
-use formats::rocprofv3::{KernelNaming, Style, prepare};
+use formats::rocprofv3::{KernelNaming, Style, prepare, prepare_launches};
 use formats::{OutputFile, OutputFolder, Outputs, Set};
 
 use crate::agent_numbers::AgentNumbers;
@@ -82,10 +82,11 @@ impl Export {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         self.check_usage()?;
         let destination = self.destination()?;
-        let mut capture = match self.to {
-            Target::Capture => self.inputs.open_streamed()?,
-            _ => self.inputs.open()?,
-        };
+        // A kernel's range is found among all the markers.
+        let streams =
+            self.to == Target::Capture || self.to == Target::Pftrace && !self.kernel_rename;
+        let mut capture =
+            if streams { self.inputs.open_streamed()? } else { self.inputs.open()? };
         tell_caveats(&capture);
         if capture.time_range().is_none() {
             say("nothing with a time is left to export. Check --start and --end.");
@@ -93,7 +94,10 @@ impl Export {
         print_notes(&decode_instructions(&mut capture.processes));
         if self.to != Target::Capture {
             tell_what_to_expect(&capture.processes, self.to);
-            capture.processes.iter_mut().for_each(prepare);
+            match streams {
+                true => capture.processes.iter_mut().try_for_each(prepare_launches)?,
+                false => capture.processes.iter_mut().for_each(prepare),
+            }
         }
         self.write(&mut capture, destination)?;
         say(&format!("wrote {}", self.path().display()));
