@@ -2,12 +2,14 @@
 
 mod clocks;
 mod path;
+mod side;
 mod thinning;
 
 use std::collections::BTreeMap;
 
-use capture::{Capture, Process};
-use formats::timeline::{Lane, Record, Timeline};
+use capture::timeline::{Event, Span};
+use capture::{ApiCall, Capture, Kernel, Marker, MemoryCopy, Memset, OperatorCall};
+use capture::{Parts, Process, Request};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
@@ -15,15 +17,13 @@ use crate::findings::Finding;
 use crate::process_label;
 use crate::ranks::Job;
 use clocks::Placement;
-use thinning::{merge, thin};
+use side::{Owner, Side};
 
 /// Beyond these, neighbouring bars are merged.
 const MOST_DEVICE_BARS: usize = 1_100_000;
 const MOST_HOST_BARS: usize = 200_000;
 const MOST_PATH_BARS: usize = 50_000;
 const MOST_POINTS: usize = 100_000;
-/// Deeper nesting shares the last row.
-const MOST_ROWS: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -72,66 +72,19 @@ pub struct Tracks<'a> {
     pub curves: Vec<Curve>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Owner {
-    Stream { device: Option<u32>, id: Option<u64> },
-    Ranges(u32),
-    Operators(u32),
-    Calls(u32),
-}
-
-impl Owner {
-    fn of(record: Record, process: &Process) -> Option<Self> {
-        Some(match record {
-            Record::Kernel(kernel) => {
-                let launch = process.launch(kernel);
-                Self::Stream { device: Some(launch.device), id: launch.stream }
-            }
-            Record::Copy(copy) => Self::Stream { device: copy.device, id: copy.stream },
-            Record::Memset(memset) => Self::Stream { device: memset.device, id: memset.stream },
-            Record::Marker(marker) => Self::Ranges(marker.thread_id),
-            Record::Operator(call) => Self::Operators(call.thread_id),
-            Record::Call(call) => Self::Calls(call.thread_id),
-            Record::Allocation(_) => return None,
-        })
-    }
-
-    fn label(self) -> String {
-        match self {
-            Self::Stream { device, id } => {
-                let gpu = device.map_or("GPU".to_owned(), |device| format!("GPU {device}"));
-                id.map_or(gpu.clone(), |id| format!("{gpu} stream {id}"))
-            }
-            Self::Ranges(thread) => format!("Ranges (tid {thread})"),
-            Self::Operators(thread) => format!("Operators (tid {thread})"),
-            Self::Calls(thread) => format!("Calls (tid {thread})"),
-        }
-    }
-}
-
 impl<'a> Tracks<'a> {
     pub fn new(capture: &'a Capture, job: Option<&Job>) -> Result<Self, capture::Error> {
         let mut tracks = Self::default();
-        let share = |most: usize, rows: fn(&capture::Tables) -> usize| {
-            most as f64
-                / capture
-                    .processes
-                    .iter()
-                    .map(|process| rows(&process.tables))
-                    .sum::<usize>()
-                    .max(1) as f64
+        let share = |most: usize, count: fn(&Process) -> usize| {
+            most as f64 / capture.processes.iter().map(count).sum::<usize>().max(1) as f64
         };
-        let device_share = share(MOST_DEVICE_BARS, |tables| {
-            tables.kernels.len() + tables.copies.len() + tables.memsets.len()
-        });
-        let host_share = share(MOST_HOST_BARS, |tables| {
-            tables.api_calls.len() + tables.markers.len() + tables.operator_calls.len()
-        });
-        let point_share = share(MOST_POINTS, |tables| tables.counter_samples.len());
+        let (device_share, host_share) =
+            (share(MOST_DEVICE_BARS, device_count), share(MOST_HOST_BARS, host_count));
+        let point_share = share(MOST_POINTS, |process| process.tables.counter_samples.len());
         for (process, place) in capture.processes.iter().zip(clocks::placements(capture, job)) {
             tracks.add_path(process, &place, MOST_PATH_BARS / capture.processes.len())?;
-            tracks.add(process, &place, true, device_share);
-            tracks.add(process, &place, false, host_share);
+            let device = Side::new(device_share, device_count(process));
+            tracks.add(process, &place, [device, Side::new(host_share, host_count(process))])?;
             tracks.add_curves(process, &place, point_share);
             tracks.placements.insert(process_label(&process.info), place);
         }
@@ -144,59 +97,28 @@ impl<'a> Tracks<'a> {
         Some([finding.place.start_ns?, finding.place.end_ns?].map(|time| placement.position(time)))
     }
 
-    /// Adds the tracks of the GPUs or of the host, keeping about `share` of their bars.
-    fn add(&mut self, process: &'a Process, place: &Placement, on_device: bool, share: f64) {
-        let owner = |record: Record| {
-            Owner::of(record, process)
-                .filter(|owner| matches!(owner, Owner::Stream { .. }) == on_device)
-        };
-        let timeline = Timeline::new(process, owner);
-        for lanes in timeline.lanes().chunk_by(|a, b| a.track == b.track) {
-            let mut rows = self.rows(process, place, lanes);
-            for row in &mut rows {
-                thin(row, (row.len() as f64 * share) as usize);
-            }
-            self.tracks.push(Track {
-                process: place.label.clone(),
-                label: lanes[0].track.label(),
-                rows,
-            });
-        }
-    }
-
-    fn rows(
+    /// `sides` are those of the GPUs and of the host.
+    fn add(
         &mut self,
         process: &'a Process,
         place: &Placement,
-        lanes: &[Lane<Owner>],
-    ) -> Vec<Vec<Bar>> {
-        let (mut rows, mut known_names) = (Vec::<Vec<Bar>>::new(), FxHashMap::default());
-        for lane in lanes {
-            let (first_row, mut open_ends) = (rows.len(), Vec::new());
-            for slice in lane.slices {
-                while open_ends.pop_if(|end| *end <= slice.start_ns).is_some() {}
-                let row = (first_row + open_ends.len()).min(MOST_ROWS - 1);
-                open_ends.push(slice.end_ns);
-                let name = *known_names.entry(slice.record.label(process)).or_insert_with(|| {
-                    self.names.insert_full(named(slice.record, process)).0 as u32
-                });
-                let [start_ns, end_ns] =
-                    [slice.start_ns, slice.end_ns].map(|time| place.position(time));
-                rows.resize_with(rows.len().max(row + 1), Vec::new);
-                rows[row].push(Bar {
-                    start_ns,
-                    end_ns,
-                    name,
-                    count: 1,
-                    busy_ns: end_ns - start_ns,
-                });
+        mut sides: [Side; 2],
+    ) -> Result<(), capture::Error> {
+        let mut known_names = FxHashMap::default();
+        let parts = Parts::TABLES.without(Parts::WAITS | Parts::ALLOCATIONS);
+        for slice in process.slices(&Request::whole_run(parts)) {
+            for span in &Span::all(&slice?.tables, process) {
+                let Some(owner) = Owner::of(span.event, process) else { continue };
+                let name = *known_names
+                    .entry(span.event.label(process))
+                    .or_insert_with(|| self.names.insert_full(named(span.event, process)).0 as u32);
+                let [start_ns, end_ns] = [span.start_ns, span.end_ns].map(|ns| place.position(ns));
+                let bar = Bar { start_ns, end_ns, name, count: 1, busy_ns: end_ns - start_ns };
+                sides[usize::from(!matches!(owner, Owner::Stream { .. }))].add(owner, span, bar);
             }
         }
-        if let Some(shared) = rows.get_mut(MOST_ROWS - 1) {
-            shared.sort_by_key(|bar| bar.start_ns);
-            merge(shared, |kept, next| next.start_ns < kept.end_ns);
-        }
-        rows
+        self.tracks.extend(sides.into_iter().flat_map(|side| side.finish(&place.label)));
+        Ok(())
     }
 
     fn add_curves(&mut self, process: &Process, place: &Placement, share: f64) {
@@ -230,16 +152,24 @@ impl<'a> Tracks<'a> {
     }
 }
 
-fn named<'a>(record: Record<'_>, process: &'a Process) -> (BarKind, &'a str) {
-    match record {
-        Record::Kernel(kernel) => (BarKind::Kernel, process.kernel_name(kernel)),
-        Record::Copy(copy) => (BarKind::Copy, copy.direction.label()),
-        Record::Memset(_) | Record::Allocation(_) => (BarKind::Copy, "memset"),
-        Record::Marker(marker) => (BarKind::Range, &process.strings[marker.name]),
-        Record::Operator(call) => (
+fn device_count(process: &Process) -> usize {
+    process.count::<Kernel>() + process.count::<MemoryCopy>() + process.count::<Memset>()
+}
+
+fn host_count(process: &Process) -> usize {
+    process.count::<ApiCall>() + process.count::<Marker>() + process.count::<OperatorCall>()
+}
+
+fn named<'a>(event: Event, process: &'a Process) -> (BarKind, &'a str) {
+    match event {
+        Event::Kernel(kernel) => (BarKind::Kernel, process.kernel_name(kernel)),
+        Event::Copy(copy) => (BarKind::Copy, copy.direction.label()),
+        Event::Memset(_) | Event::Allocation(_) => (BarKind::Copy, "memset"),
+        Event::Marker(marker) => (BarKind::Range, &process.strings[marker.name]),
+        Event::Operator(call) => (
             BarKind::Operator,
             &process.strings[process.tables.operators[call.operator_id.index()].name],
         ),
-        Record::Call(call) => (BarKind::Call, &process.strings[call.name]),
+        Event::Call(call) => (BarKind::Call, &process.strings[call.name]),
     }
 }

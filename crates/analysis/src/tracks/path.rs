@@ -2,7 +2,8 @@
 
 use capture::{Error, Process, Timed};
 
-use super::{Bar, BarKind, Placement, Track, Tracks, thin};
+use super::thinning::Row;
+use super::{Bar, BarKind, Placement, Track, Tracks};
 use crate::intervals::Periods;
 use crate::timeline::{Leg, Piece, Timeline, is_disturbed};
 
@@ -19,14 +20,17 @@ impl Tracks<'_> {
         if is_disturbed(process) {
             return Ok(());
         }
-        let mut row = Vec::new();
+        let mut row = Row::default();
         Timeline::for_each(process, &Periods::all(), |timeline| {
-            row.extend(self.bars(timeline, place).into_iter().rev())
+            self.bars(timeline, place).into_iter().rev().for_each(|bar| _ = row.push(bar));
+            if row.bars.len() > 2 * most_bars {
+                row.thin(most_bars);
+            }
         })?;
-        thin(&mut row, most_bars);
-        if !row.is_empty() {
+        row.thin(most_bars);
+        if !row.bars.is_empty() {
             let (process, label) = (place.label.clone(), "Critical path".to_owned());
-            self.tracks.push(Track { process, label, rows: vec![row] });
+            self.tracks.push(Track { process, label, rows: vec![row.bars] });
         }
         Ok(())
     }

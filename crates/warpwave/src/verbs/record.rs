@@ -139,8 +139,9 @@ pub fn announce(recorded: &Recorded, folder: &Path, quiet: bool) {
 }
 
 pub fn summarise(capture: &capture::Capture, folder: &Path) {
-    match capture.clone().load_events(&capture::NoProgress) {
-        Ok(whole) => super::report::print_summary(&whole),
+    let mut capture = capture.clone();
+    match capture.load_measured_events(&capture::NoProgress) {
+        Ok(()) => super::report::print_summary(&capture),
         Err(error) => say(&error.to_string()),
     }
     crate::input::tell_attempts(&[folder.into()]);
