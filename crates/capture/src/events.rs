@@ -110,7 +110,11 @@ impl Process {
         for (_, table) in self.tables.all_mut() {
             table.crop(&|period| window.overlaps(period), &|id| kept.contains(&id.into()));
         }
-        if self.row_count() < before { self.crop_attributions() } else { Ok(()) }
+        if self.row_count() == before {
+            return Ok(());
+        }
+        self.is_cropped = true;
+        self.crop_attributions()
     }
 
     /// The kernels in `window` that another table says more about.

@@ -62,6 +62,8 @@ pub struct Process {
     pub tables: Tables,
     /// Where the files named by `CodeObject::file` are, if anywhere.
     pub folder: Option<PathBuf>,
+    /// Whether a window has left out some of its rows.
+    pub is_cropped: bool,
     /// The event tables that are left on disk, by name.
     pub(crate) stored: BTreeMap<&'static str, Arc<StoredTable>>,
     launch_ids: FxHashMap<Launch, LaunchId>,

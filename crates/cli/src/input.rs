@@ -99,10 +99,6 @@ impl Window {
         self.read(&NoProgress, |options| part.read_streamed(options))
     }
 
-    pub fn is_given(&self) -> bool {
-        self.start.or(self.end).is_some()
-    }
-
     pub fn has_timestamps(&self) -> bool {
         matches!(self.start.or(self.end), Some(Moment::Timestamp(_)))
     }

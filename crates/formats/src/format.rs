@@ -31,7 +31,7 @@ pub(crate) const FOLDER_FORMATS: &[&dyn FolderFormat] = &[
 
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
-    /// Only records that overlap it are kept. A reader may drop others early, to save memory.
+    /// Only records that overlap it are kept.
     pub window: TimeRange,
     pub progress: &'a dyn Progress,
 }

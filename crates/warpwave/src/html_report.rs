@@ -7,7 +7,7 @@ use analysis::hotspots;
 use analysis::operators::{OperatorFilter, Tree};
 use analysis::summary::Summary;
 use analysis::tracks::Tracks;
-use capture::Capture;
+use capture::{Attribution, Capture};
 use formats::{At, OutputFile, Outputs};
 
 use crate::output::say;
@@ -35,10 +35,8 @@ impl HtmlReport {
 
 impl PageFile {
     /// Annotated source needs the instructions of PC samples decoded.
-    pub fn prepare(&self, capture: &mut Capture) -> anyhow::Result<()> {
-        capture.processes.iter_mut().try_for_each(|one| one.load_events(&capture::NoProgress))?;
+    pub fn prepare(&self, capture: &mut Capture) {
         crate::output::print_notes(&hotspots::decode_instructions(&mut capture.processes));
-        Ok(())
     }
 
     pub fn write(
@@ -50,7 +48,7 @@ impl PageFile {
     ) -> anyhow::Result<()> {
         let (mut file, tracks) = (self.0, Tracks::new(capture, summary.job.as_ref())?);
         let has_operators =
-            capture.processes.iter().any(|process| !process.tables.attributions.is_empty());
+            capture.processes.iter().any(|process| process.count::<Attribution>() > 0);
         let operators = if has_operators {
             Tree::new(capture, &OperatorFilter::default())?
         } else {

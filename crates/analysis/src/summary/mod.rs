@@ -37,8 +37,6 @@ pub enum SummaryError {
 pub struct Request {
     pub filter: KernelFilter,
     pub focus: Focus,
-    /// Whether the capture is cut to a period, which hides the time that `--start` counts from.
-    pub is_cropped: bool,
 }
 
 /// Where a table stands for people. JSON has them all.
@@ -103,8 +101,9 @@ impl<'a> Summary<'a> {
         let mut kernels = KernelTotals::all(&runs);
         let (metrics, job) = (KernelMetrics::new(capture), Job::of(capture)?);
 
-        let origin_ns =
-            capture.time_range().filter(|_| !request.is_cropped).map(|run| run.start_ns);
+        // A window hides the time that `--start` counts from.
+        let is_cropped = capture.processes.iter().any(|process| process.is_cropped);
+        let origin_ns = capture.time_range().filter(|_| !is_cropped).map(|run| run.start_ns);
         let in_traces: Vec<_> =
             judged.par_iter().map(|run| findings::in_trace(run, origin_ns)).collect();
         let counted =

@@ -76,26 +76,32 @@ impl Launches {
         self.actions.extend(new_names.map(|(_, name)| Action::of(name)));
         let tables = &mut process.tables;
         let counts = |call: &&ApiCall| call.correlation_id != 0 && call.status.unwrap_or(0) == 0;
-        self.awaited.extend(tables.api_calls.iter().filter(counts).filter_map(|call| {
+        let mut calls = Vec::from_iter(tables.api_calls.iter().filter(counts).filter_map(|call| {
             let ApiCall { correlation_id, start_ns, thread_id, .. } = *call;
             let (action, work) =
                 (self.actions[call.name.index()]?, TimeRange { start_ns: u64::MAX, end_ns: 0 });
             Some(Call { correlation_id, start_ns, work, thread_id, action, has_kernel: false })
         }));
-        self.awaited.par_sort_unstable_by_key(|call| (call.correlation_id, call.start_ns));
+        // Earlier batches are in order, and as a rule lie wholly before this one.
+        let least = calls.iter().map(|call| call.correlation_id).min().unwrap_or(u64::MAX);
+        calls.extend(
+            self.awaited.drain(self.awaited.partition_point(|it| it.correlation_id < least)..),
+        );
+        calls.par_sort_unstable_by_key(|call| (call.correlation_id, call.start_ns));
         // A driver call shares its id with the runtime call around it.
         let mut shared = FxHashSet::default();
-        self.awaited.dedup_by(|later, first| {
+        calls.dedup_by(|later, first| {
             let is_same = later.correlation_id == first.correlation_id;
             if is_same && later.thread_id != first.thread_id {
                 shared.insert(first.correlation_id);
             }
             is_same
         });
+        self.awaited
+            .extend(calls.into_iter().filter(|call| !shared.contains(&call.correlation_id)));
         if shared.is_empty() {
             return 0;
         }
-        self.awaited.retain(|call| !shared.contains(&call.correlation_id));
         tables.attributions.retain(|row| row.correlation_id.is_none_or(|id| !shared.contains(&id)));
         let unlinked = tables.kernels.iter_mut().filter(|it| shared.contains(&it.correlation_id));
         unlinked.map(|kernel| kernel.correlation_id = 0).count() as u64
@@ -129,7 +135,8 @@ impl Launches {
     }
 
     pub fn settle_oldest(&mut self) {
-        let settled = self.awaited.len().saturating_sub(AWAITED);
+        // Many at once, since the rest have to move.
+        let settled = self.awaited.len().saturating_sub(AWAITED) / AWAITED * AWAITED;
         self.awaited.drain(..settled).for_each(|call| self.holes.add(&call));
         self.last = self.last.saturating_sub(settled);
     }

@@ -33,13 +33,28 @@ impl Chunk {
         }
     }
 
+    /// The strings of a text column, each at least once.
+    pub fn words(mut self) -> Result<Vec<Box<[u8]>>> {
+        if self.is_coded() {
+            self.pages.retain(Page::is_dictionary_page);
+            self.row_count = 0;
+        }
+        let mut words = Vec::new();
+        self.decode(|word| {
+            words.push(word.into());
+            Some(0)
+        })?;
+        Ok(words)
+    }
+
+    fn is_coded(&self) -> bool {
+        let codes = [Encoding::RLE_DICTIONARY, Encoding::PLAIN_DICTIONARY];
+        self.pages.iter().all(|page| page.is_dictionary_page() || codes.contains(&page.encoding()))
+    }
+
     /// Puts numbers in the place of the dictionary's words, so that no row needs a string.
     fn read_words(mut self, bits: &mut dyn FnMut(&[u8]) -> Option<u64>) -> Result<Values> {
-        let is_coded = |page: &Page| {
-            page.is_dictionary_page()
-                || [Encoding::RLE_DICTIONARY, Encoding::PLAIN_DICTIONARY].contains(&page.encoding())
-        };
-        if !self.pages.iter().all(is_coded) {
+        if !self.is_coded() {
             return self.read::<ByteArrayType>(|word| bits(word.data()));
         }
         for page in &mut self.pages {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use schema::{Column, Table};
+use schema::{Column, Role, Table};
 
 use super::table_file::TableFile;
 use crate::scan::{Bounds, Limit, is_key};
@@ -36,15 +36,10 @@ impl StoredTable {
         let stated = std::mem::take(&mut file.index.bounds);
         let mut table = Self { file: Arc::new(file), groups: Vec::new(), final_for: None };
         let groups = (0..table.file.group_count()).into_par_iter().map(|in_file| {
-            let bounds = table.columns().iter().map(|column| match is_key(column) {
-                true => stated.get(column.name)?.get(in_file).copied(),
-                false => Some(Bounds::EMPTY),
-            });
-            let rows = 0..table.file.row_count(in_file);
-            match bounds.collect() {
-                Some(bounds) => Ok(Group { in_file, rows, bounds, limits: Vec::new() }),
-                None => table.measure(in_file, Vec::new()),
-            }
+            table.measure(in_file, Vec::new(), |column| {
+                let indexed = stated.get(column.name).and_then(|all| all.get(in_file).copied());
+                indexed.or_else(|| table.file.stated_bounds(in_file, column))
+            })
         });
         let groups = groups.collect::<Result<_, _>>()?;
         table.set_groups(groups);
@@ -64,7 +59,7 @@ impl StoredTable {
         let before = self.row_count();
         let narrowed = self.groups.par_iter().filter_map(|group| match group.cut_by(limits)? {
             all if all.len() == group.limits.len() => Some(Ok(group.clone())),
-            all => Some(self.measure(group.in_file, all)),
+            all => Some(self.measure(group.in_file, all, |_| None)),
         });
         let groups = narrowed.collect::<Result<_, _>>()?;
         self.set_groups(groups);
@@ -76,7 +71,17 @@ impl StoredTable {
         let Some(limits) = group.cut_by(limits) else {
             return Ok(Batch { row_count: 0, columns: vec![Default::default(); columns.len()] });
         };
-        Batch::within(columns, &limits, |columns| self.file.read(group.in_file, columns))
+        let batch = Batch::within(columns, &limits, |all| self.file.read(group.in_file, all))?;
+        // References were checked by their bounds, and will be used as indexes.
+        for (&position, values) in columns.iter().zip(&batch.columns) {
+            let (column, most) = (self.columns()[position], group.bounds[position].most);
+            let is_reference = matches!(column.role, Role::Position(_));
+            if is_reference && values.bits.iter().fold(0, |all, &id| id.max(all)) > most {
+                let cause = format!("column {} exceeds its own statistics", column.name);
+                return Err(Error::damaged(&self.file.path, cause));
+            }
+        }
+        Ok(batch)
     }
 
     pub fn append_group(&self, group: &Group, table: &mut dyn Table) -> Result<(), Error> {
@@ -95,11 +100,22 @@ impl StoredTable {
         })
     }
 
-    fn measure(&self, in_file: usize, limits: Vec<Limit>) -> Result<Group, Error> {
+    /// Reads the key columns whose bounds are not `known`.
+    fn measure(
+        &self,
+        in_file: usize,
+        limits: Vec<Limit>,
+        known: impl Fn(&Column) -> Option<Bounds>,
+    ) -> Result<Group, Error> {
         let columns = self.columns();
-        let keys: Vec<usize> = (0..columns.len()).filter(|&at| is_key(&columns[at])).collect();
+        let (mut bounds, mut keys) = (vec![Bounds::EMPTY; columns.len()], Vec::new());
+        for (position, column) in columns.iter().enumerate().filter(|(_, column)| is_key(column)) {
+            match known(column) {
+                Some(known) => bounds[position] = known,
+                None => keys.push(position),
+            }
+        }
         let batch = Batch::within(&keys, &limits, |columns| self.file.read(in_file, columns))?;
-        let mut bounds = vec![Bounds::EMPTY; columns.len()];
         for (&key, values) in keys.iter().zip(&batch.columns) {
             bounds[key] = Bounds::of(&columns[key], values.iter());
         }

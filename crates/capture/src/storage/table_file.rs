@@ -11,12 +11,15 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::file::serialized_reader::SerializedPageReader;
+use parquet::file::statistics::Statistics;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use schema::{Column, ColumnKind, Text, Values};
 
 use super::checksum::{Checksums, crc32};
 use super::column_reader::Chunk;
 use super::footer::{self, Index, TAIL_BYTES};
+use crate::scan::Bounds;
 use crate::{Batch, Error, Strings};
 
 /// A file up to this size is checked whole when it is opened, and a larger one as it is read.
@@ -65,18 +68,19 @@ impl TableFile {
 
     fn intern_texts(&mut self, strings: &mut Strings) -> Result<FxHashMap<Box<[u8]>, Text>, Error> {
         let mut texts = FxHashMap::default();
-        let mut add = |word: &[u8]| {
-            texts.entry(word.into()).or_insert_with(|| strings.intern_bytes(word));
-            Some(0)
+        let mut add = |word: Box<[u8]>| {
+            texts.entry(word).or_insert_with_key(|word| strings.intern_bytes(word));
         };
+        if let Some(listed) = self.index.texts.take() {
+            listed.into_iter().for_each(|text| add(text.into_bytes().into()));
+            return Ok(texts);
+        }
         let is_text = |&column: &usize| self.columns[column].kind == ColumnKind::Text;
         let columns: Vec<usize> = (0..self.columns.len()).filter(is_text).collect();
-        if let Some(listed) = self.index.texts.take() {
-            listed.iter().for_each(|text| _ = add(text.as_bytes()));
-        } else if !columns.is_empty() {
-            for group in 0..self.group_count() {
-                self.decode(group, &columns, &mut add)?;
-            }
+        for groups in Vec::from_iter(0..self.group_count()).chunks(rayon::current_num_threads()) {
+            let words = groups.par_iter().map(|&group| self.decode(group, &columns, Chunk::words));
+            let words: Vec<_> = words.collect::<Result<_, _>>()?;
+            words.into_iter().flatten().flatten().flatten().for_each(&mut add);
         }
         Ok(texts)
     }
@@ -94,42 +98,59 @@ impl TableFile {
             / self.metadata.file_metadata().num_rows().max(1) as u64
     }
 
-    pub fn read(&self, group: usize, columns: &[usize]) -> Result<Batch, Error> {
-        self.decode(group, columns, &mut |word| Some(self.texts.get(word)?.index() as u64))
+    /// By Parquet's own statistics, where they are enough to tell.
+    pub fn stated_bounds(&self, group: usize, column: &Column) -> Option<Bounds> {
+        let Some(chunk) = self.chunk(group, column) else {
+            return Some(Bounds::of(column, [(!column.optional).then_some(0)].into_iter()));
+        };
+        let Statistics::Int64(stated) = chunk.statistics()? else { return None };
+        let ends = [stated.min_opt()?, stated.max_opt()?].map(|&end| u64::try_from(end).ok());
+        let bounds = Bounds::of(column, ends.into_iter());
+        (!bounds.has_unknown && stated.null_count_opt() == Some(0)).then_some(bounds)
     }
 
-    fn decode(
+    fn chunk(&self, group: usize, column: &Column) -> Option<&ColumnChunkMetaData> {
+        let mut chunks = self.metadata.row_group(group).columns().iter();
+        chunks.find(|chunk| chunk.column_descr().name() == column.name)
+    }
+
+    pub fn read(&self, group: usize, columns: &[usize]) -> Result<Batch, Error> {
+        let text = |word: &[u8]| Some(self.texts.get(word)?.index() as u64);
+        let (row_count, stored) =
+            (self.row_count(group), self.decode(group, columns, |chunk| chunk.decode(text))?);
+        let columns = stored.into_iter().zip(columns).map(|(values, &column)| {
+            values.unwrap_or_else(|| {
+                let present = self.columns[column].optional.then(|| vec![false; row_count]);
+                Values { bits: vec![0; row_count], present }
+            })
+        });
+        Ok(Batch { row_count, columns: columns.collect() })
+    }
+
+    /// `None` for a column that the file lacks.
+    fn decode<T>(
         &self,
         group: usize,
         columns: &[usize],
-        text: &mut dyn FnMut(&[u8]) -> Option<u64>,
-    ) -> Result<Batch, Error> {
-        let (row_count, chunks) = (self.row_count(group), self.metadata.row_group(group).columns());
+        decode: impl Fn(Chunk) -> Result<T, ParquetError>,
+    ) -> Result<Vec<Option<T>>, Error> {
         if columns.is_empty() {
-            return Ok(Batch { row_count, columns: Vec::new() });
+            return Ok(Vec::new());
         }
-        let region = Arc::new(self.region(group, chunks)?);
-        let values = columns.iter().map(|&position| {
+        let (row_count, region) = (self.row_count(group), Arc::new(self.region(group)?));
+        let decoded = columns.iter().map(|&position| {
             let column = self.columns[position];
-            let is_ours = |chunk: &&ColumnChunkMetaData| chunk.column_descr().name() == column.name;
-            let Some(chunk) = chunks.iter().find(is_ours) else {
-                let present = column.optional.then(|| vec![false; row_count]);
-                return Ok(Values { bits: vec![0; row_count], present });
-            };
+            let Some(chunk) = self.chunk(group, &column) else { return Ok(None) };
             let pages = SerializedPageReader::new(region.clone(), chunk, row_count, None)?;
             let pages = pages.collect::<Result<_, _>>()?;
-            Chunk { column, stored: chunk.column_descr_ptr(), row_count, pages }.decode(&mut *text)
+            decode(Chunk { column, stored: chunk.column_descr_ptr(), row_count, pages }).map(Some)
         });
-        let columns = values.collect::<Result<_, ParquetError>>();
-        Ok(Batch {
-            row_count,
-            columns: columns.map_err(|cause| Error::damaged(&self.path, cause))?,
-        })
+        decoded.collect::<Result<_, _>>().map_err(|cause| Error::damaged(&self.path, cause))
     }
 
-    fn region(&self, group: usize, chunks: &[ColumnChunkMetaData]) -> Result<Region, Error> {
+    fn region(&self, group: usize) -> Result<Region, Error> {
         let (mut start, mut end) = (self.bytes, 0);
-        for chunk in chunks {
+        for chunk in self.metadata.row_group(group).columns() {
             let first = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) as u64;
             start = start.min(first);
             end = first.saturating_add(chunk.compressed_size() as u64).max(end);

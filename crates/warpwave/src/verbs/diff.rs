@@ -62,10 +62,9 @@ impl Diff {
         let page = self.html.create(&[self.a.clone(), self.b.clone()])?;
         let (a, mut b) = (self.open(&self.a)?, self.open(&self.b)?);
         self.check_window([&a, &b])?;
-        page.iter().try_for_each(|page| page.prepare(&mut b))?;
+        page.iter().for_each(|page| page.prepare(&mut b));
         let filter = KernelFilter::in_any(&[&a, &b], &self.kernels)?;
-        let request =
-            Request { filter, focus: self.focus.focus(), is_cropped: self.window.is_given() };
+        let request = Request { filter, focus: self.focus.focus() };
         let diff = analysis::diff::Diff::new([&a, &b], &request.filter, &request.focus)?;
         let (steps, mut times, metrics) = (diff.step_table(), diff.table(), diff.metric_table());
         ensure!(

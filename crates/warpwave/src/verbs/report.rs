@@ -41,11 +41,10 @@ impl Report {
         let page = self.html.create(&self.inputs.paths)?;
         let mut capture = self.inputs.open_streamed()?;
         capture.load_measured_events(&Bar::default())?;
-        page.iter().try_for_each(|page| page.prepare(&mut capture))?;
+        page.iter().for_each(|page| page.prepare(&mut capture));
         let request = Request {
             filter: KernelFilter::new(&capture, &self.kernels)?,
             focus: self.step.map_or_else(|| self.focus.focus(), Focus::Step),
-            is_cropped: self.inputs.window.is_given(),
         };
         let summary = Summary::new(&capture, &request)?;
         if let Some(page) = page {
