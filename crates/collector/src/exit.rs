@@ -9,7 +9,8 @@ use crate::guard::guarded;
 use crate::recorder::Recorder;
 
 const POLL: Duration = Duration::from_millis(1);
-const POLLS: u32 = 2000;
+/// Longer than all the waits of a finish together.
+const POLLS: u32 = 5000;
 
 pub fn finish_at_exit() {
     extern "C" fn finish() {
@@ -31,12 +32,17 @@ pub fn finish_before_profiler_ends() {
 }
 
 /// Python's forked workers end this way, straight after their last kernel. So do signal handlers,
-/// which may have interrupted any lock's holder: the timer does the work, and the wait is bounded.
+/// which may have interrupted any lock's holder: the timer does the work, and the wait is bounded
+/// but for the time that the disk takes.
 #[unsafe(no_mangle)]
 extern "C" fn _exit(status: c_int) -> ! {
     if let Some(recorder) = Recorder::running() {
         recorder.timer.request_finish();
-        (0..POLLS).take_while(|_| !recorder.is_finished()).for_each(|_| thread::sleep(POLL));
+        let mut polls = 0;
+        while polls < POLLS && !recorder.is_finished() {
+            thread::sleep(POLL);
+            polls += u32::from(!recorder.disk.is_writing());
+        }
     }
     loop {
         // SAFETY: this is the system call behind `_exit`.

@@ -8,6 +8,7 @@
 //! marker call wakes it.
 
 mod cuda;
+mod disk;
 mod exit;
 mod guard;
 mod markers;
@@ -15,5 +16,7 @@ mod operators;
 mod recorder;
 mod rocm;
 pub mod rotation;
+mod sync;
+mod threads;
 mod timer;
 mod windows;

@@ -1,7 +1,7 @@
 //! The recording of this process, which the vendors' backends and the marker calls share.
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
@@ -9,18 +9,23 @@ use std::{env, process};
 
 use journal::clock::now_ns;
 use journal::rows::{Cause, Severity};
-use journal::{Batch, Header, ProcessInfo, Settings, Writer, settings};
+use journal::{Batch, ProcessInfo, Settings, refusal, settings};
 
+use crate::disk::Disk;
 use crate::guard::{self, lock};
 use crate::markers::Ranges;
+use crate::sync::Turns;
+use crate::threads;
 use crate::timer::Timer;
 use crate::windows::Gate;
 
-/// Bounds the memory of a program that makes rows faster than the timer writes them.
-const COMMIT_BYTES: usize = 1 << 20;
-
 /// A source of records. No lock of the journal is held while its methods run.
 pub trait Backend: Sync {
+    /// A lock that launches share, and that is held alone around [`Self::set_collecting`].
+    fn launches(&self) -> Option<&Turns> {
+        None
+    }
+
     fn set_collecting(&self, on: bool);
 
     /// Moves what the vendor has finished into the journal. Returns false if it holds more, as for
@@ -33,13 +38,11 @@ pub trait Backend: Sync {
 
 pub struct Recorder {
     pub settings: Settings,
-    /// This process's own.
-    pub folder: PathBuf,
+    pub disk: Disk,
     pub gate: Gate,
     pub ranges: Ranges,
     pub timer: Timer,
     pid: u32,
-    writer: Writer,
     backends: Mutex<Vec<&'static dyn Backend>>,
     /// Held while backends are flushed, so that none is flushed after it has finished.
     flushing: Mutex<()>,
@@ -84,18 +87,18 @@ impl Recorder {
     }
 
     fn create() -> Option<Self> {
-        let settings = Settings::load(env::var_os(settings::VARIABLE)?.as_ref()).ok()?;
+        let settings_file = env::var_os(settings::VARIABLE)?;
+        let settings_file = Path::new(&settings_file);
+        let settings = Settings::load(settings_file).ok()?;
         let process = ProcessInfo {
             pass: settings.pass,
             parent_pid: Some(std::os::unix::process::parent_id()),
             start_ns: Some(now_ns()),
             ..ProcessInfo::of_this_job(process::id(), env::args_os())
         };
-        let (pid, host) = (process.pid, &process.host);
-        let folder = journal::create_process_folder(&settings.folder, host, pid).ok()?;
-        let header = Header { recording: settings.recording.clone(), process };
+        let disk = Disk::create(&settings, process);
         Some(Self {
-            writer: Writer::create(&folder.join(journal::FILE_NAME), &header).ok()?,
+            disk: disk.inspect_err(|error| drop(refusal::note(settings_file, error))).ok()?,
             gate: Gate::new(&settings.windows),
             ranges: Ranges::default(),
             timer: Timer::default(),
@@ -103,8 +106,7 @@ impl Recorder {
             flushing: Mutex::default(),
             finished: AtomicBool::new(false),
             settings,
-            folder,
-            pid,
+            pid: process::id(),
         })
     }
 
@@ -117,7 +119,14 @@ impl Recorder {
         unsafe { libc::pthread_atfork(None, None, Some(forget_parent)) };
         crate::exit::finish_at_exit();
         self.gate.follow_outside(self);
-        self.timer.start(self);
+        let disk_thread = threads::start("warpwave-disk", || self.disk.serve());
+        if let Err(error) = self.timer.start(self).and(disk_thread) {
+            let message = format!(
+                "The collector could not start its threads ({error}), so timed windows may not \
+                 work and a kill may lose more. Raise the limit on processes."
+            );
+            self.loss(Cause::NoTimer, Severity::Doubtful, None, &message);
+        }
     }
 
     /// Call this once the vendor's library is loaded: exit handlers run in reverse, so ours then
@@ -136,14 +145,12 @@ impl Recorder {
         lock(&self.backends).clone()
     }
 
-    /// Adds rows. `add` must not call a vendor's function that can call back into the collector.
+    /// Adds rows to this thread's buffer. `add` must not come here again, nor call a vendor's
+    /// function that can call back into the collector.
     pub fn write<T>(&self, add: impl FnOnce(&mut Batch) -> T) -> T {
-        let (result, pending_bytes) = {
-            let mut batch = self.writer.batch();
-            (add(&mut batch), batch.pending_bytes())
-        };
-        if pending_bytes >= COMMIT_BYTES || self.is_finished() {
-            self.writer.commit();
+        let result = self.disk.add(add);
+        if self.is_finished() {
+            self.disk.save();
         }
         result
     }
@@ -157,7 +164,7 @@ impl Recorder {
         let Some(_flushing) = self.lock_unless_finished() else { return true };
         let still_holding = self.backends().iter().filter(|backend| !backend.flush()).count();
         self.ranges.journal_open(self);
-        self.writer.commit();
+        self.disk.save();
         still_holding == 0
     }
 
@@ -167,9 +174,12 @@ impl Recorder {
         // Taking the backends keeps a window from switching one that has finished.
         let backends = self.gate.while_steady(|_| std::mem::take(&mut *lock(&self.backends)));
         backends.iter().for_each(|backend| backend.finish());
+        if backends.is_empty() {
+            crate::rocm::note_silent_runtime(self);
+        }
         self.ranges.journal_open(self);
-        self.writer.batch().end(now_ns());
-        self.writer.commit();
+        self.write(|batch| batch.end(now_ns()));
+        self.disk.save();
         self.finished.store(true, Ordering::Release);
     }
 

@@ -1,82 +1,49 @@
-//! Entries on their way to the file.
+//! One thread's entries on their way to the file.
 
-use rustc_hash::FxHashMap;
+use std::sync::Arc;
 
 use crate::Text;
-use crate::encoding::{encode_row, put_integer};
-use crate::layout::{BLOCK_HEAD_BYTES, tag};
-use crate::rows::{Cause, Launch, LaunchId, Loss, Record, Severity};
+use crate::definitions::{Definitions, Known};
+use crate::encoding::Entries;
+use crate::layout::tag;
+use crate::rows::{Cause, Launch, LaunchId, Loss, Operator, OperatorId, Record, Severity};
 
-/// A program that names every range differently must not grow without end, so the memory of what
-/// was already written is bounded. Forgetting only costs writing a string or launch again.
-const REMEMBERED_STRING_BYTES: usize = 16 << 20;
-const REMEMBERED_LAUNCHES: usize = 50_000;
-const BYTES_PER_MAP_ENTRY: usize = 64;
+/// Enough for the kernels of a model, which then never wait for another thread's definitions.
+const REMEMBERED_BYTES: usize = 512 << 10;
 
 pub struct Batch {
-    /// Starts with room for the block's head.
-    block: Vec<u8>,
-    row: Vec<u8>,
-    strings: FxHashMap<Box<[u8]>, Text>,
-    string_bytes: usize,
-    string_count: usize,
-    launches: FxHashMap<Launch, LaunchId>,
-    launch_count: usize,
+    pub(crate) entries: Entries,
+    definitions: Arc<Definitions>,
+    strings: Known<Vec<u8>, Text, REMEMBERED_BYTES>,
+    launches: Known<Launch, LaunchId, REMEMBERED_BYTES>,
 }
 
 impl Batch {
-    pub(crate) fn new() -> Self {
-        Self {
-            block: vec![0; BLOCK_HEAD_BYTES],
-            row: Vec::new(),
-            strings: FxHashMap::default(),
-            string_bytes: 0,
-            string_count: 0,
-            launches: FxHashMap::default(),
-            launch_count: 0,
-        }
+    pub(crate) fn new(definitions: Arc<Definitions>) -> Self {
+        let (entries, strings, launches) = Default::default();
+        Self { entries, definitions, strings, launches }
     }
 
     /// The same string may get another handle later.
     pub fn text(&mut self, string: impl AsRef<[u8]>) -> Text {
-        let string = string.as_ref();
-        if string.is_empty() {
-            return Text::EMPTY;
+        match string.as_ref() {
+            [] => Text::EMPTY,
+            string => self.strings.id(string, || self.definitions.text(string)),
         }
-        if let Some(&text) = self.strings.get(string) {
-            return text;
-        }
-        if self.string_bytes > REMEMBERED_STRING_BYTES {
-            self.strings.clear();
-            self.string_bytes = 0;
-        }
-        self.string_count += 1;
-        self.string_bytes += string.len() + BYTES_PER_MAP_ENTRY;
-        let text = Text::from_index(self.string_count);
-        self.strings.insert(string.into(), text);
-        self.push_entry(tag::STRING, string);
-        text
     }
 
     /// The `launch_id` of `launch`. Leave its name empty to have the symbol demangled later.
     pub fn launch(&mut self, launch: &Launch) -> LaunchId {
-        if let Some(&id) = self.launches.get(launch) {
-            return id;
-        }
-        if self.launches.len() >= REMEMBERED_LAUNCHES {
-            self.launches.clear();
-        }
-        let id = LaunchId::from_index(self.launch_count);
-        self.launch_count += 1;
-        self.launches.insert(*launch, id);
-        self.push(launch);
-        id
+        self.launches.id(launch, || self.definitions.launch(launch))
+    }
+
+    /// Adds a row to `operators`, even if an equal one is there.
+    pub fn operator(&mut self, operator: &Operator) -> OperatorId {
+        self.definitions.operator(operator)
     }
 
     pub fn push<R: Record>(&mut self, row: &R) {
-        self.row.clear();
-        encode_row(&mut self.row, row);
-        put_entry(&mut self.block, R::TAG, &self.row);
+        self.entries.push_row(row);
     }
 
     pub fn loss(&mut self, cause: Cause, severity: Severity, count: Option<u64>, message: &str) {
@@ -86,33 +53,11 @@ impl Batch {
 
     /// Marks where a reader that wants only the latest window starts.
     pub fn checkpoint(&mut self) {
-        self.push_entry(tag::CHECKPOINT, &[]);
+        self.entries.push(tag::CHECKPOINT, &[]);
     }
 
     /// Says that the process ended with nothing left to write.
     pub fn end(&mut self, end_ns: u64) {
-        self.push_entry(tag::END, &end_ns.to_le_bytes());
+        self.entries.push(tag::END, &end_ns.to_le_bytes());
     }
-
-    pub(crate) fn push_entry(&mut self, tag: u8, bytes: &[u8]) {
-        put_entry(&mut self.block, tag, bytes);
-    }
-
-    pub fn pending_bytes(&self) -> usize {
-        self.block.len() - BLOCK_HEAD_BYTES
-    }
-
-    /// Exchanges the pending block for `spare`, whose memory is reused.
-    pub(crate) fn swap_block(&mut self, spare: &mut Vec<u8>) {
-        spare.clear();
-        spare.resize(BLOCK_HEAD_BYTES, 0);
-        std::mem::swap(&mut self.block, spare);
-    }
-}
-
-#[inline]
-fn put_entry(block: &mut Vec<u8>, tag: u8, bytes: &[u8]) {
-    block.push(tag);
-    put_integer(block, bytes.len() as u64);
-    block.extend_from_slice(bytes);
 }

@@ -2,6 +2,33 @@
 
 use schema::Row;
 use schema::rows::Decode;
+use crate::rows::Record;
+
+/// Entries as they stand in a block.
+#[derive(Default)]
+pub(crate) struct Entries {
+    pub bytes: Vec<u8>,
+    row: Vec<u8>,
+}
+
+impl Entries {
+    pub fn push(&mut self, tag: u8, content: &[u8]) {
+        put_entry(&mut self.bytes, tag, content);
+    }
+
+    pub fn push_row<R: Record>(&mut self, row: &R) {
+        self.row.clear();
+        encode_row(&mut self.row, row);
+        put_entry(&mut self.bytes, R::TAG, &self.row);
+    }
+}
+
+#[inline]
+fn put_entry(bytes: &mut Vec<u8>, tag: u8, content: &[u8]) {
+    bytes.push(tag);
+    put_integer(bytes, content.len() as u64);
+    bytes.extend_from_slice(content);
+}
 
 #[inline]
 pub(crate) fn put_integer(bytes: &mut Vec<u8>, mut value: u64) {

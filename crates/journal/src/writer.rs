@@ -4,68 +4,76 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::layout::{BLOCK_HEAD_BYTES, ERRNO_OFFSET, MAGIC, tag};
-use crate::{Batch, Header, VERSION};
+use crate::encoding::Entries;
+use crate::lanes::{Lane, Lanes, OpenBatch};
+use crate::layout::{ERRNO_OFFSET, MAGIC, tag};
+use crate::sync::{AtomicU64, Mutex, lock};
+use crate::{Header, VERSION};
 
 /// The file is opened for each block instead of kept open, because programs close descriptors that
 /// they did not open, and the number would then belong to one of their own files.
 pub struct Writer {
     path: PathBuf,
-    batch: Mutex<Batch>,
-    /// Held while writing, so that blocks keep their order and adding rows never waits for the disk.
-    output: Mutex<Output>,
-}
-
-#[derive(Default)]
-struct Output {
-    block: Vec<u8>,
+    lanes: Lanes,
+    common: Lane,
+    committed_bytes: AtomicU64,
+    is_writing: AtomicBool,
     /// Later blocks would refer to strings in the one that failed, so nothing more is written.
-    failed: bool,
+    /// Held while writing, so that blocks keep their order.
+    has_failed: Mutex<bool>,
 }
 
 impl Writer {
     /// Fails if the file exists.
     pub fn create(path: &Path, header: &Header) -> io::Result<Self> {
-        let mut batch = Batch::new();
-        batch.push_entry(tag::HEADER, &serde_json::to_vec(header)?);
-        let mut block = Vec::new();
-        batch.swap_block(&mut block);
-        seal(&mut block);
-        let start = [MAGIC, &VERSION.to_le_bytes()[..], &[0; 4], &block].concat();
-        File::create_new(path)?.write_all(&start)?;
-        Ok(Self { path: path.to_owned(), batch: Mutex::new(batch), output: Mutex::default() })
+        let mut entries = Entries::default();
+        entries.push(tag::HEADER, &serde_json::to_vec(header)?);
+        let start = [MAGIC, &VERSION.to_le_bytes()[..], &[0; 4], &block(&[entries.bytes])].concat();
+        append(File::create_new(path)?, &start)?;
+        let (path, lanes) = (path.to_owned(), Lanes::default());
+        let (committed_bytes, is_writing, has_failed) = Default::default();
+        Ok(Self { path, common: lanes.add(), lanes, committed_bytes, is_writing, has_failed })
     }
 
-    /// Drop the guard before calling [`Self::commit`], or it deadlocks.
-    pub fn batch(&self) -> MutexGuard<'_, Batch> {
-        self.batch.lock().unwrap_or_else(PoisonError::into_inner)
+    /// For a thread that should not wait for others.
+    pub fn lane(&self) -> Lane {
+        self.lanes.add()
+    }
+
+    /// [`Lane::batch`] of a lane that all threads share.
+    pub fn batch(&self) -> OpenBatch<'_> {
+        self.common.batch()
+    }
+
+    /// What has been added but is not yet in the file.
+    pub fn pending_bytes(&self) -> u64 {
+        self.lanes.total_bytes().saturating_sub(self.committed_bytes.load(Relaxed))
+    }
+
+    /// Whether a commit is waiting for the file system. Takes no lock.
+    pub fn is_writing(&self) -> bool {
+        self.is_writing.load(Relaxed)
     }
 
     /// Hands what is pending to the operating system, after which it survives the process. A
     /// failure is noted in the file, since the profiled program must not be bothered with it.
     pub fn commit(&self) {
-        let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
-        self.batch().swap_block(&mut output.block);
-        if output.failed || output.block.len() == BLOCK_HEAD_BYTES {
-            return;
+        let mut has_failed = lock(&self.has_failed);
+        let parts = self.lanes.take();
+        let bytes = parts.iter().map(Vec::len).sum::<usize>() as u64;
+        if !*has_failed && bytes > 0 {
+            self.is_writing.store(true, Relaxed);
+            let file = File::options().append(true).open(&self.path);
+            if let Err(error) = file.and_then(|file| append(file, &block(&parts))) {
+                *has_failed = true;
+                // If even this fails, the missing end entry still marks the journal as incomplete.
+                let _ = self.note_failure(&error);
+            }
+            self.is_writing.store(false, Relaxed);
         }
-        seal(&mut output.block);
-        if let Err(error) = self.append(&output.block) {
-            output.failed = true;
-            // If even this fails, the missing end entry still marks the journal as incomplete.
-            let _ = self.note_failure(&error);
-        }
-    }
-
-    fn append(&self, block: &[u8]) -> io::Result<()> {
-        let mut file = File::options().append(true).open(&self.path)?;
-        // Passing the limit would raise SIGXFSZ, which ends the program.
-        if file.metadata()?.len() + block.len() as u64 > file_size_limit() {
-            return Err(io::Error::from_raw_os_error(libc::EFBIG));
-        }
-        file.write_all(block)
+        self.committed_bytes.fetch_add(bytes, Relaxed);
     }
 
     fn note_failure(&self, error: &io::Error) -> io::Result<()> {
@@ -75,10 +83,21 @@ impl Writer {
     }
 }
 
-fn seal(block: &mut [u8]) {
-    let (head, entries) = block.split_at_mut(BLOCK_HEAD_BYTES);
-    head[..4].copy_from_slice(&(entries.len() as u32).to_le_bytes());
-    head[4..].copy_from_slice(&crc32fast::hash(entries).to_le_bytes());
+fn block(parts: &[Vec<u8>]) -> Vec<u8> {
+    let mut checksum = crc32fast::Hasher::new();
+    parts.iter().for_each(|part| checksum.update(part));
+    let length = parts.iter().map(Vec::len).sum::<usize>() as u32;
+    let mut block = [length, checksum.finalize()].map(u32::to_le_bytes).concat();
+    parts.iter().for_each(|part| block.extend_from_slice(part));
+    block
+}
+
+fn append(mut file: File, bytes: &[u8]) -> io::Result<()> {
+    // Passing the limit would raise SIGXFSZ, which ends the program.
+    if file.metadata()?.len() + bytes.len() as u64 > file_size_limit() {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
+    file.write_all(bytes)
 }
 
 fn file_size_limit() -> u64 {

@@ -61,7 +61,12 @@ impl Buffers {
 
 /// With no buffer, CUPTI drops records and counts them.
 unsafe extern "C" fn lend(buffer: *mut *mut u8, size: *mut usize, record_limit: *mut usize) {
-    let (address, bytes) = guarded(|| Cuda::get()?.buffers.allocate()).unwrap_or_default();
+    let allocate = |cuda: &Cuda| {
+        // Behind a slow disk, full buffers would otherwise pile up inside CUPTI.
+        cuda.recorder.disk.keep_pace();
+        cuda.buffers.allocate()
+    };
+    let (address, bytes) = guarded(|| Cuda::get().and_then(allocate)).unwrap_or_default();
     // SAFETY: CUPTI passes three valid places.
     unsafe {
         (*buffer, *size, *record_limit) = (std::ptr::with_exposed_provenance_mut(address), bytes, 0)

@@ -6,9 +6,10 @@ use std::ffi::c_void;
 
 use rustc_hash::FxHashMap;
 use vendor::cupti::Cupti;
+use vendor::cupti::state;
 use vendor::cupti::callbacks::{CallData, KernelLaunch, ResourceData, domain, plain_name, site};
 
-use super::Cuda;
+use super::{Cuda, rival};
 use crate::guard::guarded;
 
 /// Callbacks come on the program's threads, also outside windows. CUDA calls that a listener makes
@@ -93,6 +94,8 @@ impl Listeners {
             return Ok(());
         }
         let subscriber = cupti.subscribe(on_callback)?;
+        // Releases before 12.2 refuse this.
+        let _ = cupti.set_callback(&subscriber, state::DOMAIN, state::FATAL_ERROR, true);
         routes
             .keys()
             .try_for_each(|&(domain, id)| cupti.set_callback(&subscriber, domain, id, true))
@@ -136,6 +139,10 @@ impl Listeners {
 
 unsafe extern "C" fn on_callback(_: *mut c_void, in_domain: u32, id: u32, data: *const c_void) {
     thread_local!(static IS_INSIDE: Cell<bool> = const { Cell::new(false) });
+    if in_domain == state::DOMAIN {
+        // SAFETY: CUPTI passes the domain's data.
+        return guarded(|| unsafe { rival::note_fatal_error(&*data.cast()) });
+    }
     if IS_INSIDE.replace(true) {
         return;
     }

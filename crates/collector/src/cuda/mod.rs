@@ -6,39 +6,38 @@ mod calls;
 mod counter_sampling;
 mod counting;
 pub mod listener;
+mod owner;
 mod pc_sampling;
 mod profiler_api;
 mod right_of_way;
 mod rival;
 mod streams;
+mod tracing;
 mod translate;
 
 use std::ffi::c_int;
-use std::sync::{Mutex, MutexGuard, OnceLock};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
 
 use journal::rows::{Cause, Severity};
-use journal::settings::{Domains, Settings};
+use journal::settings::Settings;
 use vendor::cuda::{Driver, Version};
 use vendor::cupti::Cupti;
-use vendor::cupti::activity::kind;
 use vendor::cupti::records::Record;
 
 use self::buffers::Buffers;
 use self::calls::Calls;
 use self::listener::{Listener, Listeners};
-use self::right_of_way::RightOfWay;
+use self::owner::Owner;
+use self::right_of_way::{Launches, RightOfWay};
 use self::translate::Translator;
 use crate::guard::{guarded, lock};
 use crate::recorder::{Backend, Recorder};
-
-/// These stay on between windows, so that what is made then is known later.
-const RESOURCE_KINDS: [u32; 3] = [kind::DEVICE, kind::CONTEXT, kind::STREAM];
+use crate::sync::{Alone, Turns};
+use crate::windows::SWITCH_PATIENCE;
 
 /// How long the end of a recording waits for running kernels. Some never end.
 const PATIENCE: Duration = Duration::from_secs(1);
-const DRAIN_POLL: Duration = Duration::from_millis(5);
 
 /// CUDA does not survive a fork, so there is at most one, and a child must ignore its parent's.
 static CUDA: OnceLock<Cuda> = OnceLock::new();
@@ -52,10 +51,7 @@ pub struct Cuda {
     buffers: Buffers,
     translator: Mutex<Translator>,
     listeners: OnceLock<Listeners>,
-    /// Held while CUPTI is driven, so that neither a flush nor another tool comes in halfway.
-    using: Mutex<()>,
-    /// Held while waiting for `using`, so that a loop of launches cannot keep the timer out.
-    next_to_use: Mutex<()>,
+    owner: Owner,
     right_of_way: RightOfWay,
 }
 
@@ -63,13 +59,13 @@ pub struct Cuda {
 #[unsafe(no_mangle)]
 extern "C" fn InitializeInjection() -> c_int {
     guarded(|| {
-        if let Some(recorder) = Recorder::get()
-            && let Err((cause, message)) = Cuda::start(recorder)
-        {
+        let Some(recorder) = Recorder::get() else { return };
+        if let Err((cause, message)) = Cuda::start(recorder) {
             let message = format!("Nothing on the GPU was recorded: {message}");
             recorder.loss(cause, Severity::Lost, None, &message);
-            recorder.flush();
         }
+        // From here on, even a crash leaves word that this process started the GPU.
+        recorder.disk.save();
     });
     // Anything else would make the program's call fail.
     1
@@ -81,7 +77,7 @@ fn listeners(cuda: &'static Cuda) -> Vec<Box<dyn Listener>> {
     let Settings { pc_sampling, counters, counter_sampling, .. } = &cuda.recorder.settings;
     // It comes first, so that a launch waits before it holds anything.
     if pc_sampling.is_some() || counters.is_some() || counter_sampling.is_some() {
-        listeners.push(Box::new(&cuda.right_of_way));
+        listeners.push(Box::new(Launches(cuda)));
     }
     if cuda.recorder.settings.windows.started_by_program {
         listeners.push(Box::new(profiler_api::ProfilerApi(cuda.recorder)));
@@ -120,8 +116,7 @@ impl Cuda {
             buffers: Buffers::default(),
             translator: Mutex::default(),
             listeners: OnceLock::new(),
-            using: Mutex::default(),
-            next_to_use: Mutex::default(),
+            owner: Owner::default(),
             right_of_way: RightOfWay::default(),
             recorder,
             driver,
@@ -141,10 +136,7 @@ impl Cuda {
         if self.replays_kernels() {
             self.cupti.set_flushing_by_itself(false)?;
         }
-        for kind in RESOURCE_KINDS {
-            self.cupti.set_kind(kind, true)?;
-        }
-        self.calls.set_stream_creation_traced(&self.cupti, true)?;
+        self.owner.drive().map_or(Ok(()), |driving| self.set_resources_traced(&driving, true))?;
         self.listeners.get_or_init(|| Listeners::new(listeners(self))).subscribe(&self.cupti)?;
         self.recorder.write(|batch| {
             let key = batch.text("cupti");
@@ -166,15 +158,22 @@ impl Cuda {
         }
     }
 
-    /// `None` once another tool has CUPTI: from then on we leave it alone.
-    fn use_cupti(&self) -> Option<MutexGuard<'_, ()>> {
-        let _next = lock(&self.next_to_use);
-        Some(lock(&self.using)).filter(|_| !rival::has_cupti())
-    }
-
     /// CUPTI deadlocks if it gathers records during a replay, whether asked to or by itself.
     fn replays_kernels(&self) -> bool {
         self.recorder.settings.counters.as_ref().is_some_and(|counters| counters.replay_kernels)
+    }
+
+    /// For ending a measurement at exit. If a launch lasts too long, its `values` are left unread.
+    fn between_last_launches(&self, values: &str) -> Option<Alone<'_>> {
+        let alone = self.owner.launches.alone_within(SWITCH_PATIENCE);
+        if alone.is_none() {
+            let message = format!(
+                "The last {values} may be missing: a launch or copy was still under way when the \
+                 program ended. Join its threads before it exits."
+            );
+            self.recorder.loss(Cause::RunningAtExit, Severity::Doubtful, None, &message);
+        }
+        alone
     }
 
     fn has_seen_device(&self) -> bool {
@@ -183,36 +182,6 @@ impl Cuda {
 
     fn each_listener(&self, visit: impl Fn(&dyn Listener)) {
         self.listeners.get().into_iter().flat_map(Listeners::iter).for_each(visit);
-    }
-
-    fn set_tracing(&self, on: bool) {
-        for kind in kinds(&self.recorder.settings.domains) {
-            self.note_failure(self.cupti.set_kind(kind, on));
-        }
-        self.note_failure(self.calls.set_traced(&self.cupti, on));
-    }
-
-    /// Returns whether CUPTI holds nothing more.
-    fn flush_finished_work(&self) -> bool {
-        self.note_failure(self.right_of_way.flush(|| self.cupti.flush()));
-        self.buffers.note_flush();
-        self.count_dropped();
-        self.buffers.all_returned()
-    }
-
-    fn drain(&self) {
-        let started = Instant::now();
-        while !self.flush_finished_work() && started.elapsed() < PATIENCE {
-            thread::sleep(DRAIN_POLL);
-        }
-        self.note_failure(self.cupti.flush_everything());
-    }
-
-    fn count_dropped(&self) {
-        if let Ok(count @ 1..) = self.cupti.dropped_records(0, 0) {
-            let message = "CUPTI dropped records for lack of memory. Record a shorter window.";
-            self.recorder.loss(Cause::DroppedRecords, Severity::Lost, Some(count as u64), message);
-        }
     }
 
     /// # Safety
@@ -238,49 +207,33 @@ impl Cuda {
 }
 
 impl Backend for Cuda {
+    fn launches(&self) -> Option<&Turns> {
+        Some(&self.owner.launches)
+    }
+
     fn set_collecting(&self, on: bool) {
-        self.right_of_way.between_launches(|| {
-            if let Some(_using) = self.use_cupti() {
-                self.set_tracing(on);
-            }
-            self.each_listener(|listener| listener.set_collecting(on));
-        });
+        self.owner.drive().inspect(|driving| self.set_tracing(driving, on));
+        self.each_listener(|listener| listener.set_collecting(on));
     }
 
     fn flush(&self) -> bool {
         self.each_listener(|listener| listener.flush());
-        let Some(_using) = self.use_cupti() else { return true };
+        let Some(driving) = self.owner.drive() else { return true };
         if self.buffers.requests_since_flush() == 0 {
             let is_idle = !self.recorder.gate.is_collecting() && self.buffers.all_returned();
-            if is_idle || rival::has_taken_over(self) {
+            if is_idle || rival::is_cupti_gone(self, &driving) {
                 return true;
             }
         }
-        self.flush_finished_work()
+        self.flush_finished_work(&driving)
     }
 
     fn finish(&self) {
         self.each_listener(|listener| listener.finish());
-        if let Some(_using) = self.use_cupti()
-            && !rival::has_taken_over(self)
+        if let Some(driving) = self.owner.drive()
+            && !rival::is_cupti_gone(self, &driving)
         {
-            self.drain();
+            self.drain(&driving);
         }
     }
-}
-
-fn kinds(domains: &Domains) -> impl Iterator<Item = u32> {
-    // Either kind slows every launch by 5%, even after it is turned off. Without them, what a call
-    // waited for is told from the times.
-    let waits = domains.all_calls && !domains.apis.is_empty();
-    let kinds = [
-        (kind::CONCURRENT_KERNEL, domains.kernels),
-        (kind::MEMCPY, domains.copies),
-        (kind::MEMCPY2, domains.copies),
-        (kind::MEMSET, domains.copies),
-        (kind::MEMORY2, domains.allocations),
-        (kind::SYNCHRONIZATION, waits),
-        (kind::CUDA_EVENT, waits),
-    ];
-    kinds.into_iter().filter_map(|(kind, wanted)| wanted.then_some(kind))
 }

@@ -10,16 +10,18 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use journal::clock::now_ns;
 use journal::rows::{Cause, Severity};
 use vendor::cupti::activity::kind;
+use vendor::cupti::state::StateData;
 use vendor::cupti::{CONFLICT_FIX, Cupti, status};
 
-use super::{Cuda, RESOURCE_KINDS};
+use super::Cuda;
+use super::owner::Driving;
 use crate::guard::guarded;
 
 const CUPTI_ERROR_UNKNOWN: i32 = 999;
 
 static HAS_CUPTI: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn has_cupti() -> bool {
+fn has_cupti() -> bool {
     HAS_CUPTI.load(Ordering::Acquire)
 }
 
@@ -77,44 +79,60 @@ unsafe fn give_way_to<F: Copy>(name: &'static str) -> Option<F> {
 }
 
 fn give_way(cuda: &Cuda) {
-    if let Some(_using) = cuda.use_cupti() {
-        cuda.set_tracing(false);
-        for kind in RESOURCE_KINDS {
-            cuda.note_failure(cuda.cupti.set_kind(kind, false));
-        }
-        cuda.note_failure(cuda.calls.set_stream_creation_traced(&cuda.cupti, false));
-        cuda.drain();
+    if let Some(driving) = cuda.owner.drive() {
+        cuda.set_tracing(&driving, false);
+        cuda.note_failure(cuda.set_resources_traced(&driving, false));
+        cuda.drain(&driving);
         if cuda.replays_kernels() {
             cuda.note_failure(cuda.cupti.set_flushing_by_itself(true));
         }
-        record_takeover(cuda);
+        let_go(cuda, Cause::CuptiConflict, CONFLICT_FIX);
     }
 }
 
-/// Finds a tool that looked CUPTI's functions up itself, as JAX and Proton do. A new thread has no
-/// buffer, so a record made on one must bring a request for one, unless the other tool gets it.
-pub(super) fn has_taken_over(cuda: &Cuda) -> bool {
+/// Finds a tool that looked CUPTI's functions up itself, as JAX and Proton do, and a CUPTI that has
+/// shut down. A new thread has no buffer, so a record made on one must bring a request for one.
+pub(super) fn is_cupti_gone(cuda: &Cuda, _: &Driving) -> bool {
     let is_unheard = || {
         let before = cuda.buffers.requests_since_flush();
         cuda.cupti.dump_kind(kind::DEVICE).is_ok() && cuda.buffers.requests_since_flush() == before
     };
     // Until CUDA has started there is no device to make a record of.
     let can_tell = cuda.buffers.is_per_thread() && cuda.has_seen_device();
-    let has_taken_over = can_tell
+    let is_gone = can_tell
         && thread::scope(|scope| {
             let thread = thread::Builder::new().spawn_scoped(scope, is_unheard);
             thread.is_ok_and(|thread| thread.join().unwrap_or_default())
         });
-    if has_taken_over {
-        record_takeover(cuda);
+    // Shutting down makes CUPTI forget its settings.
+    if is_gone && cuda.cupti.has_system_thread_ids().is_ok_and(|has| !has) {
+        let cause = "CUPTI shut down, after a fatal error of its own or because the program called \
+                     cuptiFinalize.";
+        let_go(cuda, Cause::CuptiShutDown, cause);
+    } else if is_gone {
+        let_go(cuda, Cause::CuptiConflict, CONFLICT_FIX);
     }
-    has_taken_over
+    is_gone
 }
 
-fn record_takeover(cuda: &Cuda) {
+/// CUPTI tells only a subscriber why it shuts down. It is in no state to be asked more.
+///
+/// # Safety
+/// `error` must be the data of a running callback.
+pub(super) unsafe fn note_fatal_error(error: &StateData) {
+    // SAFETY: by the caller.
+    let (status, details) = (error.status, unsafe { error.message() });
+    let cause = format!("CUPTI shut down after fatal error {status}: {details}");
+    Cuda::get().inspect(|cuda| let_go(cuda, Cause::CuptiShutDown, &cause));
+}
+
+fn let_go(cuda: &Cuda, cause: Cause, explanation: &str) {
     HAS_CUPTI.store(true, Ordering::Release);
-    let seconds = now_ns().saturating_sub(cuda.recorder.settings.windows.origin_ns) as f64 / 1e9;
-    let message =
-        format!("GPU work from about {seconds:.1} s into the run on is missing. {CONFLICT_FIX}");
-    cuda.recorder.loss(Cause::CuptiConflict, Severity::Lost, None, &message);
+    if cuda.owner.let_go() {
+        let origin_ns = cuda.recorder.settings.windows.origin_ns;
+        let seconds = now_ns().saturating_sub(origin_ns) as f64 / 1e9;
+        let message =
+            format!("GPU work from about {seconds:.1} s into the run on is missing. {explanation}");
+        cuda.recorder.loss(cause, Severity::Lost, None, &message);
+    }
 }

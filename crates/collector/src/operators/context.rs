@@ -1,6 +1,5 @@
 //! The tree of calling contexts. A context reaches the journal only once a row needs it.
 
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use journal::Batch;
@@ -47,8 +46,6 @@ impl Details {
 impl Context {
     /// Its position in the `operators` table, to which it is added after its parents if it is new.
     pub fn id(&self, batch: &mut Batch) -> OperatorId {
-        // Holding the batch keeps this in step with the rows.
-        static ROWS: AtomicU32 = AtomicU32::new(0);
         if let Some(&id) = self.id.get() {
             return id;
         }
@@ -64,10 +61,7 @@ impl Context {
             bytes: self.details.bytes,
             scalars: batch.text(&self.details.scalars),
         };
-        batch.push(&operator);
-        *self
-            .id
-            .get_or_init(|| OperatorId::from_index(ROWS.fetch_add(1, Ordering::Relaxed) as usize))
+        *self.id.get_or_init(|| batch.operator(&operator))
     }
 }
 

@@ -1,10 +1,9 @@
 //! The code objects and kernel symbols that the program has loaded.
 
-use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex};
 
-use journal::rows::{Cause, CodeObject, Launch, Severity};
+use journal::rows::{CodeObject, Launch};
 use rustc_hash::FxHashMap;
 use vendor::rocprofiler as sdk;
 
@@ -66,7 +65,7 @@ impl Code {
         let device = session.tool.agents.device_of(object.agent);
         lock(&self.devices).extend(device.map(|device| (object.id, device)));
         let is_needed = session.recorder.settings.pc_sampling.is_some() && !object.image.is_empty();
-        let file = is_needed.then(|| keep(session, object.image)).flatten().unwrap_or_default();
+        let file = is_needed.then(|| keep(session, object.image)).unwrap_or_default();
         session.recorder.write(|batch| {
             let row = CodeObject {
                 id: object.id,
@@ -82,15 +81,8 @@ impl Code {
 }
 
 /// Saves an image for decoding samples later. It is named by its contents, as each GPU loads the same.
-fn keep(session: &Session, image: &[u8]) -> Option<String> {
+fn keep(session: &Session, image: &[u8]) -> String {
     let name = format!("{:016x}.co", BuildHasherDefault::<DefaultHasher>::new().hash_one(image));
-    let path = session.recorder.folder.join(&name);
-    if let Err(error) = if path.exists() { Ok(()) } else { fs::write(&path, image) } {
-        let message = format!(
-            "A code object could not be saved ({error}), so its samples have no source lines."
-        );
-        session.recorder.loss(Cause::CodeNotSaved, Severity::Note, Some(1), &message);
-        return fs::remove_file(&path).ok().and(None);
-    }
-    Some(name)
+    session.recorder.disk.add_code_file(&name, image.to_vec());
+    name
 }

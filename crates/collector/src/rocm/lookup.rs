@@ -15,6 +15,8 @@ use vendor::rocprofiler::{Sdk, TableReceiver, table_receiver};
 use crate::guard::guarded;
 use crate::recorder::Recorder;
 
+static RECEIVER: OnceLock<Option<TableReceiver>> = OnceLock::new();
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn rocprofiler_set_api_table(
     name: *const c_char,
@@ -23,7 +25,6 @@ unsafe extern "C" fn rocprofiler_set_api_table(
     tables: *mut c_void,
     count: u64,
 ) -> c_int {
-    static RECEIVER: OnceLock<Option<TableReceiver>> = OnceLock::new();
     // Not `get_or_init`: loading the SDK can load a runtime, which then comes here too.
     let receiver = RECEIVER.get().copied().unwrap_or_else(|| {
         let found = guarded(find_receiver);
@@ -41,12 +42,28 @@ fn find_receiver() -> Option<TableReceiver> {
     found.ok()
 }
 
-pub fn note_other_copies(recorder: &Recorder, used: &Sdk) {
-    let is_other = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with(SDK) && *path != used.path
+fn loaded(library: &str) -> impl Iterator<Item = PathBuf> {
+    let is_it = move |path: &PathBuf| {
+        path.file_name().unwrap_or_default().to_string_lossy().starts_with(library)
     };
-    for other in vendor::library::loaded().into_iter().filter(is_other) {
+    vendor::library::loaded().into_iter().filter(is_it)
+}
+
+/// For a process in which no runtime has called in, though a marker may have.
+pub fn note_silent_runtime(recorder: &Recorder) {
+    let can_register = RECEIVER.get().is_some() || loaded("librocprofiler-register").count() > 0;
+    if let Some(runtime) = loaded("libamdhip64").next().filter(|_| !can_register) {
+        let message = format!(
+            "Nothing on the GPU was recorded: {} was built without rocprofiler-register, through \
+             which it would report its work. Use the HIP of AMD's own packages.",
+            runtime.display()
+        );
+        recorder.loss(Cause::NoRocprofilerRegister, Severity::Lost, None, &message);
+    }
+}
+
+pub fn note_other_copies(recorder: &Recorder, used: &Sdk) {
+    for other in loaded(SDK).filter(|path| *path != used.path) {
         let message = format!(
             "The program holds two copies of rocprofiler-sdk, and {} is in use, not {}. If kernels \
              are missing, set {ROOT_VARIABLE} to the one that belongs to the program's HIP runtime.",

@@ -23,6 +23,7 @@ use std::sync::OnceLock;
 use journal::rows::{Cause, Severity};
 use vendor::rocprofiler::{ConfigureResult, Sdk};
 
+pub use self::lookup::note_silent_runtime;
 use self::session::Session;
 use self::tool::Tool;
 use crate::guard::guarded;

@@ -132,6 +132,8 @@ impl Session {
             }
             lookup::note_other_copies(self.recorder, self.tool.sdk);
             self.tool.sampling_refusals.iter().for_each(|refusal| refusal.record(self.recorder));
+            // From here on, even a crash leaves word that this process started the GPU.
+            self.recorder.disk.save();
         });
     }
 
@@ -234,6 +236,8 @@ pub fn on_event(event: Event) {
 pub fn on_work(work: Work, correlation: u64) -> u64 {
     guarded(|| {
         let Some(session) = Session::get() else { return 0 };
+        // A copy loads no code, and a forked child launches what its parent has loaded.
+        session.describe();
         if work == Work::Kernel {
             session.awaited.fetch_add(1, Ordering::Relaxed);
             LAST_TRACED.set(correlation);

@@ -18,6 +18,8 @@ use crate::guard::lock;
 use crate::recorder::Recorder;
 
 const REQUEST_POLL_NS: u64 = 50_000_000;
+/// How long a switch waits for the launches that are under way, while it holds all others back.
+pub const SWITCH_PATIENCE: Duration = Duration::from_secs(2);
 const DRAIN_POLL: Duration = Duration::from_millis(20);
 const DRAIN_POLLS: u32 = 500;
 
@@ -35,6 +37,7 @@ struct State {
     open_ranges: u64,
     request: Option<Request>,
     window_start_ns: Option<u64>,
+    is_switch_late: bool,
 }
 
 impl State {
@@ -112,20 +115,32 @@ impl Gate {
             drain(recorder);
         }
         // The one who asked stops waiting after a while, and says so.
-        let _ = request.answer(&recorder.folder);
+        let _ = request.answer(&recorder.disk.folder);
     }
 
     fn change(&self, recorder: &Recorder, change: impl FnOnce(&mut State)) {
         let windows = &recorder.settings.windows;
         let mut state = lock(&self.state);
         change(&mut state);
-        match (state.window_start_ns, state.is_open(windows)) {
-            (None, true) => state.window_start_ns = Some(self.open(recorder)),
-            (Some(start_ns), false) => {
-                self.close(recorder, start_ns);
-                state.window_start_ns = None;
+        let opens = state.is_open(windows);
+        let was_late = std::mem::take(&mut state.is_switch_late);
+        if opens == state.window_start_ns.is_some() {
+            return;
+        }
+        let backends = recorder.backends();
+        let launches = backends.iter().filter_map(|backend| backend.launches());
+        let alone = launches.map(|launches| launches.alone_within(SWITCH_PATIENCE));
+        let Some(_between_launches) = alone.collect::<Option<Vec<_>>>() else {
+            // The timer comes here again after each flush.
+            state.is_switch_late = true;
+            if !was_late {
+                note_late_switch(recorder, opens);
             }
-            _ => {}
+            return;
+        };
+        match state.window_start_ns.take() {
+            None => state.window_start_ns = Some(self.open(recorder)),
+            Some(start_ns) => self.close(recorder, start_ns),
         }
     }
 
@@ -145,6 +160,19 @@ impl Gate {
         self.collecting_until_ns.store(end_ns, Ordering::Relaxed);
         recorder.write(|batch| batch.push(&Window { start_ns, end_ns }));
     }
+}
+
+fn note_late_switch(recorder: &Recorder, opens: bool) {
+    let (severity, effect) = match opens {
+        true => (Severity::Lost, "opened late or not at all, so work from its start is missing"),
+        false => (Severity::Note, "closed late, so it holds more work than was asked for"),
+    };
+    let message = format!(
+        "A window {effect}. Under counters or sampling it can switch only between launches, and a \
+         launch or copy was under way for more than {} s.",
+        SWITCH_PATIENCE.as_secs()
+    );
+    recorder.loss(Cause::LateWindow, severity, Some(1), &message);
 }
 
 /// Waits for the kernels launched in a window to end, so that the window is whole when answered.

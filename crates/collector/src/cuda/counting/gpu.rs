@@ -1,6 +1,5 @@
 //! Decides what happens around each launch on one GPU.
 
-use std::sync::MutexGuard;
 use std::time::{Duration, Instant};
 
 use journal::CounterSettings;
@@ -11,8 +10,8 @@ use vendor::cuda::Handle;
 use super::meter::Meter;
 use super::peers::Peers;
 use super::report_failure;
-use super::tracing::Traced;
-use crate::cuda::Cuda;
+use crate::cuda::owner::{Driving, Traced, Tracing};
+use crate::cuda::{Cuda, PATIENCE};
 use crate::cuda::listener::Call;
 use crate::rotation::{Rotation, Shape, Turn};
 
@@ -32,7 +31,7 @@ pub struct Gpu {
     peers: Peers,
     turn: Turn,
     /// Set during a launch.
-    traced: Option<Traced>,
+    traced: Option<Traced<'static, Cuda>>,
     /// Held for as long as the meter has a session.
     lock: Option<GpuLock>,
     lock_patience: Duration,
@@ -76,7 +75,7 @@ impl Gpu {
 
     /// What it returns keeps flushes out of a replay. Drop it just before [`Self::after_launch`].
     #[must_use]
-    pub fn before_launch(&mut self, call: &Call) -> Option<MutexGuard<'static, ()>> {
+    pub fn before_launch(&mut self, call: &Call) -> Option<Driving<'static>> {
         self.turn = match call.kernel_launch() {
             _ if self.has_ended => Turn::Skip,
             Some(launch) => {
@@ -101,15 +100,17 @@ impl Gpu {
             }
         }
         let to_measure = matches!(self.turn, Turn::Measure { .. }) && !self.has_ended;
-        let is_measured = self.traced.insert(Traced::begin(self.cuda, to_measure)).is_measured;
+        let wants = if to_measure { Tracing::Measured } else { Tracing::Usual };
+        let traced = self.cuda.owner.trace_launch(wants, PATIENCE, self.cuda);
+        let is_measured = self.traced.insert(traced).is_measured();
         let Turn::Measure { site, .. } = self.turn else { return None };
         if !is_measured {
             self.turn = Turn::Skip;
             return None;
         }
-        let using_cupti = self.cuda.replays_kernels().then(|| self.cuda.use_cupti()).flatten();
+        let driving = self.cuda.replays_kernels().then(|| self.cuda.owner.drive()).flatten();
         self.attempt(|meter| meter.start(call.data.correlation_id, site));
-        using_cupti
+        driving
     }
 
     pub fn after_launch(&mut self, call: &Call) {

@@ -7,13 +7,10 @@ mod gpu;
 pub mod launch_facts;
 mod meter;
 mod peers;
-mod tracing;
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard};
-use std::thread;
-use std::time::Instant;
 
 use journal::CounterSettings;
 use journal::rows::{Cause, Severity};
@@ -22,7 +19,8 @@ use vendor::cupti::callbacks::{ResourceData, domain, is_launch, resource};
 
 use self::gpu::Gpu;
 use super::listener::{Call, Listener};
-use super::{Cuda, DRAIN_POLL, PATIENCE, rival};
+use super::owner::Driving;
+use super::Cuda;
 use crate::guard::lock;
 
 const CAPTURE_BEGINNINGS: [&str; 2] = ["cuStreamBeginCapture", "cuStreamBeginCaptureToGraph"];
@@ -33,7 +31,7 @@ type SharedGpu = &'static Mutex<Gpu>;
 /// What a thread holds from a launch's entry to its exit.
 struct Launching {
     gpu: MutexGuard<'static, Gpu>,
-    using_cupti: Option<MutexGuard<'static, ()>>,
+    driving: Option<Driving<'static>>,
 }
 
 thread_local! {
@@ -75,19 +73,19 @@ impl Counting {
     fn on_launch(&self, call: &Call) {
         if !call.is_entry() {
             if let Some(mut launching) = LAUNCHING.try_with(RefCell::take).ok().flatten() {
-                drop(launching.using_cupti);
+                drop(launching.driving);
                 launching.gpu.after_launch(call);
             }
         } else if self.cuda.recorder.gate.is_collecting()
             && !self.cuda.recorder.is_finished()
-            && !rival::has_cupti()
+            && self.cuda.owner.is_ours()
             && let Some(gpu) = self.gpu_of(call)
         {
             let mut gpu = lock(gpu);
             if !self.is_capturing() {
                 let _ = LAUNCHING.try_with(|launching| {
-                    let using_cupti = gpu.before_launch(call);
-                    launching.replace(Some(Launching { gpu, using_cupti }))
+                    let driving = gpu.before_launch(call);
+                    launching.replace(Some(Launching { gpu, driving }))
                 });
             }
         }
@@ -143,13 +141,9 @@ impl Listener for Counting {
     }
 
     fn finish(&self) {
-        let started = Instant::now();
-        for gpu in self.all_gpus() {
-            let try_to_end = || gpu.try_lock().map(|mut gpu| gpu.end()).is_ok();
-            while !try_to_end() && started.elapsed() < PATIENCE {
-                thread::sleep(DRAIN_POLL);
-            }
-        }
+        // Launches are held back, or one into a full queue would always have its GPU locked.
+        let Some(_between_launches) = self.cuda.between_last_launches("counters") else { return };
+        self.all_gpus().into_iter().for_each(|gpu| lock(gpu).end());
     }
 }
 

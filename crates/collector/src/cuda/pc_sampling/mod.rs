@@ -19,7 +19,8 @@ use vendor::cupti::pc_sampling::{FIRST_VERSION, Missed, ModuleData, Options, Sam
 
 use super::Cuda;
 use super::listener::Listener;
-use crate::guard::{guarded, lock};
+use crate::guard::lock;
+use crate::threads;
 
 /// About 30 samples a millisecond from each multiprocessor, which CUPTI decodes with ease.
 const DEFAULT_PERIOD: u32 = 16;
@@ -204,19 +205,19 @@ impl Listener for &'static PcSampler {
         lock(&self.tally).write();
     }
 
-    /// A read can last for as long as the GPU is busy, which must not hold up the trace. The thread
-    /// starts from the timer's, so that it has its signal mask. Without it, samples come at the end.
+    /// A read can last for as long as the GPU is busy, which must not hold up the trace. Without
+    /// the thread, samples come at the end.
     fn flush(&self) {
         let sampler = *self;
         self.reader_started.call_once(|| {
-            let builder = thread::Builder::new().name("warpwave-samples".to_owned());
-            let _ = builder.spawn(move || guarded(|| sampler.keep_reading()));
+            let _ = threads::start("warpwave-samples", || sampler.keep_reading());
         });
     }
 
     fn finish(&self) {
-        let end_all = || self.contexts().iter().for_each(|context| self.end(context));
-        self.cuda.right_of_way.between_launches(end_all);
+        if let Some(_between_launches) = self.cuda.between_last_launches("PC samples") {
+            self.contexts().iter().for_each(|context| self.end(context));
+        }
         lock(&self.tally).write();
     }
 }

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use journal::clock::now_ns;
 use journal::rows::{
-    Cause, CodeObject, Instruction, InstructionId, PcSample, SamplingMethod, Severity,
+    CodeObject, Instruction, InstructionId, PcSample, SamplingMethod,
 };
 use rustc_hash::FxHashMap;
 use vendor::cupti::pc_sampling::Samples;
@@ -94,7 +94,7 @@ impl Tally {
         let cubin = self.cubin(checksum, None);
         let id = cubin.id;
         if let Some(bytes) = cubin.bytes.take() {
-            self.save_cubin(id, &bytes);
+            self.save_cubin(id, bytes);
         }
         self.recorder.write(|batch| {
             let (code_object_id, offset, function) = (Some(id), Some(offset), batch.text(function));
@@ -103,19 +103,13 @@ impl Tally {
         next_id
     }
 
-    fn save_cubin(&self, id: u64, cubin: &[u8]) {
+    fn save_cubin(&self, id: u64, cubin: Vec<u8>) {
         let name = format!("{id}.cubin");
-        match std::fs::write(self.recorder.folder.join(&name), cubin) {
-            Ok(()) => self.recorder.write(|batch| {
-                let file = batch.text(name);
-                batch.push(&CodeObject { id, file, ..CodeObject::default() });
-            }),
-            Err(error) => {
-                let message =
-                    format!("Sampled code could not be saved ({error}), so it cannot be decoded.");
-                self.recorder.loss(Cause::CodeNotSaved, Severity::Note, Some(1), &message);
-            }
-        }
+        self.recorder.disk.add_code_file(&name, cubin);
+        self.recorder.write(|batch| {
+            let file = batch.text(name);
+            batch.push(&CodeObject { id, file, ..CodeObject::default() });
+        });
     }
 
     pub fn write_if_due(&mut self) {

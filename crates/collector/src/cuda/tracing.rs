@@ -1,0 +1,81 @@
+//! The calls that change or flush tracing. Each needs the owner's leave.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use journal::rows::{Cause, Severity};
+use journal::settings::Domains;
+use vendor::cupti::activity::kind;
+
+use super::owner::{Driving, Tracer, Tracing};
+use super::{Cuda, PATIENCE};
+
+/// These stay on between windows, so that what is made then is known later.
+const RESOURCE_KINDS: [u32; 3] = [kind::DEVICE, kind::CONTEXT, kind::STREAM];
+const DRAIN_POLL: Duration = Duration::from_millis(5);
+
+impl Cuda {
+    pub(super) fn set_resources_traced(&self, _: &Driving, on: bool) -> vendor::Result<()> {
+        RESOURCE_KINDS.into_iter().try_for_each(|kind| self.cupti.set_kind(kind, on))?;
+        self.calls.set_stream_creation_traced(&self.cupti, on)
+    }
+
+    pub(super) fn set_tracing(&self, _: &Driving, on: bool) {
+        for kind in kinds(&self.recorder.settings.domains) {
+            self.note_failure(self.cupti.set_kind(kind, on));
+        }
+        self.note_failure(self.calls.set_traced(&self.cupti, on));
+    }
+
+    /// Returns whether CUPTI holds nothing more.
+    pub(super) fn flush_finished_work(&self, _: &Driving) -> bool {
+        self.note_failure(self.right_of_way.flush(|| self.cupti.flush()));
+        self.buffers.note_flush();
+        if let Ok(count @ 1..) = self.cupti.dropped_records(0, 0) {
+            let message = "CUPTI dropped records for lack of memory. Record a shorter window.";
+            self.recorder.loss(Cause::DroppedRecords, Severity::Lost, Some(count as u64), message);
+        }
+        self.buffers.all_returned()
+    }
+
+    pub(super) fn drain(&self, driving: &Driving) {
+        let started = Instant::now();
+        while !self.flush_finished_work(driving) && started.elapsed() < PATIENCE {
+            thread::sleep(DRAIN_POLL);
+        }
+        self.note_failure(self.right_of_way.flush(|| self.cupti.flush_everything()));
+    }
+}
+
+impl Tracer for Cuda {
+    /// The usual tracing patches code into kernels. The hardware would count that code, a few
+    /// percent of a short kernel, and counters that patch kernels themselves would stay zero. The
+    /// record of a replayed kernel would never be complete, and a kill would lose it. The kind of
+    /// tracing that runs kernels one at a time patches nothing, but must never meet a collective.
+    fn trace_kernels(&self, _: &Driving, way: Tracing) {
+        let (from, to) = match way {
+            Tracing::Measured => (kind::CONCURRENT_KERNEL, kind::KERNEL),
+            Tracing::Usual => (kind::KERNEL, kind::CONCURRENT_KERNEL),
+        };
+        self.note_failure(self.cupti.set_kind(from, false));
+        if self.recorder.gate.is_collecting() {
+            self.note_failure(self.cupti.set_kind(to, true));
+        }
+    }
+}
+
+fn kinds(domains: &Domains) -> impl Iterator<Item = u32> {
+    // Either kind slows every launch by 5%, even after it is turned off. Without them, what a call
+    // waited for is told from the times.
+    let waits = domains.all_calls && !domains.apis.is_empty();
+    let kinds = [
+        (kind::CONCURRENT_KERNEL, domains.kernels),
+        (kind::MEMCPY, domains.copies),
+        (kind::MEMCPY2, domains.copies),
+        (kind::MEMSET, domains.copies),
+        (kind::MEMORY2, domains.allocations),
+        (kind::SYNCHRONIZATION, waits),
+        (kind::CUDA_EVENT, waits),
+    ];
+    kinds.into_iter().filter_map(|(kind, wanted)| wanted.then_some(kind))
+}
