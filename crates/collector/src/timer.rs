@@ -1,11 +1,11 @@
 //! The thread that drains the vendors' buffers, so that a kill loses little, and opens and closes
 //! windows on time.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::io;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, Thread};
 use std::time::Duration;
-use std::io;
 
 use journal::clock::now_ns;
 

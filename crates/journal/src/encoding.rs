@@ -1,8 +1,8 @@
 //! A row as bytes: each field a LEB128 integer, an optional one behind a presence byte.
 
+use crate::rows::Record;
 use schema::Row;
 use schema::rows::Decode;
-use crate::rows::Record;
 
 /// Entries as they stand in a block.
 #[derive(Default)]

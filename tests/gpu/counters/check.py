@@ -157,6 +157,7 @@ def check_exit_while_another_thread_launches():
         capture, done = record(flags, "flood-past-exit 1", seconds=15)
         same(done.stdout, "total=64\n")
         same(query(capture, f"select count(*) > 0 from {rows}"), [["1"]])
+        assert ["unclean-end"] not in losses(capture, "cause"), flags
 
 
 def check_pytorch_replay():

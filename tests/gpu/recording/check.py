@@ -87,6 +87,23 @@ def check_endings():
         same(query(record("./programs", ending, status=status)[0], COUNTS), ["inside()|1000"])
 
 
+def check_sudden_endings():
+    for ending, status in [
+        ("sudden-abort", -signal.SIGABRT),
+        ("sudden-exec", 0),
+        ("killed-child", 0),
+    ]:
+        capture, done = record("./programs", ending, status=status)
+        same(query(capture, "select cause from losses"), ["unclean-end"])
+        assert "did not use" not in done.stderr, done.stderr
+
+
+def check_shut_down():
+    capture, _ = record("./programs", "finalize")
+    same(query(capture, COUNTS), ["inside()|1000"])
+    same(query(capture, "select cause from losses"), ["cupti-shut-down"])
+
+
 def check_kills():
     lost = []
     for whole_group in (False, True):
@@ -148,6 +165,11 @@ def check_own_profiler():
     capture, done = record(*FRAMEWORKS, "own_profiler")
     same(done.stdout, "7\n")
     same(query(capture, "select count(*) from kernels where name like '%sin_kernel%'"), ["1"])
+    same(query(capture, "select cause from losses"), ["cupti-conflict"])
+
+
+def check_unlinked_profiler():
+    capture, _ = record("./programs", "rival")
     same(query(capture, "select cause from losses"), ["cupti-conflict"])
 
 

@@ -1,10 +1,12 @@
 // Small programs with known answers. The first argument chooses one.
 #include <cuda_profiler_api.h>
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <map>
 #include <string>
@@ -97,6 +99,32 @@ static void idle() {
     sleep(2);
 }
 
+static void killed_child() {
+    if (fork() == 0) launch(inside, 1), cudaDeviceSynchronize(), raise(SIGKILL);
+    wait(nullptr);
+    exit(0);
+}
+
+template <class... Arguments>
+static void call_cupti(const char* name, Arguments... values) {
+    reinterpret_cast<int (*)(Arguments...)>(dlsym(dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD), name))(values...);
+}
+
+// Takes CUPTI's buffers as JAX and Proton do, past the loader.
+static void rival() {
+    idle();
+    const auto lend = [](void** buffer, size_t* size, size_t* limit) { *buffer = malloc(*size = 1 << 20), *limit = 0; };
+    call_cupti("cuptiActivityRegisterCallbacks", +lend, +[](void*, unsigned, void*, size_t, size_t) {});
+    launch(outside, 7);
+}
+
+// As CUPTI does to itself after a fatal error.
+static void finalize() {
+    idle();
+    call_cupti("cuptiFinalize");
+    launch(outside, 7);
+}
+
 int main(int, char** words) {
     const std::map<std::string, void (*)()> programs{
         {"streams", streams},
@@ -107,6 +135,11 @@ int main(int, char** words) {
         {"twenty", [] { launch(inside, 20); }},
         {"unsynchronised", [] { launch(inside, 1000), exit(0); }},
         {"abort", [] { idle(), abort(); }},
+        {"sudden-abort", [] { launch(inside, 1), cudaDeviceSynchronize(), abort(); }},
+        {"sudden-exec", [] { launch(inside, 1), cudaDeviceSynchronize(), (void)execlp("true", "true", nullptr); }},
+        {"killed-child", killed_child},
+        {"rival", rival},
+        {"finalize", finalize},
         {"_exit", [] { idle(), _exit(3); }},
         {"exec", [] { idle(), (void)execlp("false", "false", nullptr); }},
     };

@@ -6,8 +6,8 @@ use std::ffi::c_void;
 
 use rustc_hash::FxHashMap;
 use vendor::cupti::Cupti;
-use vendor::cupti::state;
 use vendor::cupti::callbacks::{CallData, KernelLaunch, ResourceData, domain, plain_name, site};
+use vendor::cupti::state;
 
 use super::{Cuda, rival};
 use crate::guard::guarded;

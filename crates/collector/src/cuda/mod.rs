@@ -105,6 +105,10 @@ impl Cuda {
 
     /// Fails with the cause of a loss and its message.
     fn start(recorder: &'static Recorder) -> Result<(), (Cause, String)> {
+        // The driver can call twice, and our own subscription would then pass for another tool's.
+        if Self::get().is_some() {
+            return Ok(());
+        }
         let missing = |error: vendor::Error| (Cause::NoCupti, format!("{error}."));
         let driver = Driver::open().map_err(missing)?;
         let driver_version = driver.version().map_err(missing)?;

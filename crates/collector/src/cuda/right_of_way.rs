@@ -82,7 +82,7 @@ impl Listener for Launches {
         let (launching, has_waited) = owner.launches.share_and_tell();
         // CUPTI may not report the exit of a call during which tracing was turned off.
         if !has_waited || recorder.gate.is_collecting() {
-            drop(LAUNCHING.try_with(|place| place.set(Some(launching))));
+            let _ = LAUNCHING.try_with(|place| place.set(Some(launching)));
         }
     }
 }

@@ -74,11 +74,11 @@ impl<T> Monitor<T> {
     }
 }
 
-/// Few faults need more than two switches of thread at unlucky moments, and each more multiplies
+/// Few faults need more than three switches of thread at unlucky moments, and each more multiplies
 /// the time.
 #[cfg(test)]
 pub fn check_model(model: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
-    builder.preemption_bound = Some(2);
+    builder.preemption_bound = Some(3);
     builder.check(model);
 }

@@ -91,7 +91,8 @@ impl Buffer {
     fn take_before(&mut self, end: u64) -> (Vec<(u64, usize)>, Vec<u8>, bool) {
         let bytes = &mut self.batch.entries.bytes;
         let later = self.runs.split_off(self.runs.partition_point(|run| run.0 < end));
-        let later_bytes = bytes.split_off(bytes.len() - later.iter().map(|run| run.1).sum::<usize>());
+        let later_bytes =
+            bytes.split_off(bytes.len() - later.iter().map(|run| run.1).sum::<usize>());
         let runs = std::mem::replace(&mut self.runs, later);
         (runs, std::mem::replace(bytes, later_bytes), !self.runs.is_empty())
     }

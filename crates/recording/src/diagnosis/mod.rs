@@ -56,11 +56,3 @@ fn gpu_checks() -> Vec<Check> {
 pub fn obstacle() -> Option<String> {
     checks().into_iter().find(|check| check.verdict == Verdict::Broken).map(|check| check.detail)
 }
-
-pub fn why_nothing_was_recorded() -> String {
-    let cause = obstacle().unwrap_or_else(|| {
-        "This machine can record, so the program did not use the GPU while collection was on."
-            .into()
-    });
-    format!("No GPU work was recorded. {cause}")
-}

@@ -34,6 +34,7 @@ impl Watch {
         if started < self.next_look {
             return;
         }
+        let busy_before = own_processor_time();
         for pid in family(self.root) {
             if !self.settled.contains(&pid) && lacks_collector(pid) && uses_gpu(pid) {
                 let command = proc_file(pid, "cmdline");
@@ -42,8 +43,17 @@ impl Watch {
                 self.settled.insert(pid);
             }
         }
-        self.next_look = started + SHORTEST_INTERVAL.max(started.elapsed() * DUTY);
+        self.next_look =
+            started + SHORTEST_INTERVAL.max((own_processor_time() - busy_before) * DUTY);
     }
+}
+
+/// On a busy machine a look lasts far longer than it costs, and the next must not be put off for that.
+fn own_processor_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is a valid place for the answer.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 /// A process and its descendants.

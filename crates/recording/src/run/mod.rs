@@ -69,7 +69,7 @@ impl Recording {
             environment::log(&variables);
         }
         let ended = child::run(&self.command, variables)?;
-        outcome::gather(self, &settings, &ended)
+        outcome::gather(self, &settings, &ended, journal::refusal::latest(&file.0))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use capture::storage::write_process;
 use capture::{
@@ -29,6 +30,7 @@ pub(super) fn gather(
     Recording { command, additions, .. }: &Recording,
     settings: &Settings,
     ended: &Ended,
+    refusal: Option<io::Error>,
 ) -> anyhow::Result<Recorded> {
     let bar = Bar::default();
     let mut capture = match read_journals(settings, ended.pid, &bar) {
@@ -44,14 +46,19 @@ pub(super) fn gather(
     // Programs that set their title overwrite their environment, and so only seem to lack ours.
     let is_traced = |pid| capture.processes.iter().any(|process| process.info.pid == pid);
     let untraced: Vec<_> = ended.untraced.iter().filter(|child| !is_traced(child.pid)).collect();
-    capture.processes.retain(keep_or_remove);
+    let has_woken = !capture.processes.is_empty();
+    let is_empty = !capture.processes.iter().any(has_news);
+    // With nothing else to show, one that was cut short may have been starting the GPU.
+    let is_kept = |process: &Process| has_news(process) || (is_empty && !process.is_complete());
+    let dropped = capture.processes.extract_if(.., |process| !is_kept(process));
+    dropped.filter_map(|process| process.folder).for_each(|own| drop(fs::remove_dir_all(own)));
+    let was_cut_short = !capture.processes.is_empty() || ended.exit.signal().is_some();
     capture.sort_processes();
 
     if settings.counters.is_some() || settings.pc_sampling.is_some() {
         crate::amd::specs::add(&mut capture.processes, &vendor::rocm::Search::new(command));
     }
 
-    let is_empty = capture.processes.is_empty();
     let main = main_process(&mut capture, command, settings, ended);
     for child in &untraced {
         let message = format!(
@@ -61,13 +68,15 @@ pub(super) fn gather(
         );
         main.add_loss(Cause::UntracedChild, Severity::Lost, Some(1), &message);
     }
-    if is_empty && untraced.is_empty() {
-        main.add_loss(
-            Cause::NoGpuWork,
-            Severity::Note,
-            None,
-            &diagnosis::why_nothing_was_recorded(),
+    if let Some(error) = refusal {
+        let message = format!(
+            "At least one process was not recorded at all, because its journal could not be made: \
+             {error}. Free some space, or choose another folder with -o."
         );
+        main.add_loss(Cause::WriteFailed, Severity::Lost, None, &message);
+    } else if is_empty && untraced.is_empty() {
+        let message = format!("No GPU work was recorded. {}", why_empty(has_woken, was_cut_short));
+        main.add_loss(Cause::NoGpuWork, Severity::Note, None, &message);
     }
     super::host::describe(&mut capture.processes);
     // This machine is the likeliest to have a disassembler. If not, the verbs try again, and say so.
@@ -114,16 +123,29 @@ fn is_still_writing(Process { info, .. }: &Process) -> bool {
 }
 
 /// Launchers and data loaders wake the collector without doing anything that it records.
-fn keep_or_remove(process: &Process) -> bool {
-    let has_news = |loss: &capture::Loss| process.cause(loss) != Some(Cause::UncleanEnd);
-    let keep = process.time_range().is_some()
-        || process.tables.losses.iter().any(has_news)
-        || (!process.is_complete() && !process.tables.devices.is_empty())
-        || is_still_writing(process);
-    if let (false, Some(folder)) = (keep, &process.folder) {
-        let _ = std::fs::remove_dir_all(folder);
-    }
-    keep
+fn has_news(process: &Process) -> bool {
+    let is_news = |loss: &capture::Loss| process.cause(loss) != Some(Cause::UncleanEnd);
+    // The collector saves one or the other before the GPU gets any work.
+    let has_started_gpu =
+        !process.tables.devices.is_empty() || !process.tables.properties.is_empty();
+    process.time_range().is_some()
+        || process.tables.losses.iter().any(is_news)
+        || (has_started_gpu && !process.is_complete())
+        || is_still_writing(process)
+}
+
+/// NVIDIA's driver always wakes the collector, but AMD's runtime does only if it was built to.
+fn why_empty(has_woken: bool, was_cut_short: bool) -> String {
+    let cause = if was_cut_short {
+        "A process crashed, was killed or called exec before a GPU's runtime had started, so it is \
+         not known whether it was about to use one. See what it printed."
+    } else if !has_woken && crate::amd::may_be_present() {
+        "No process reported to rocprofiler-sdk. Either none started HIP, or it failed to start, or \
+         it was built without rocprofiler-register, as Debian's is; AMD's own packages have that."
+    } else {
+        "This machine can record, so the program did not use the GPU while collection was on."
+    };
+    diagnosis::obstacle().unwrap_or_else(|| cause.to_owned())
 }
 
 /// The process that we started. If it recorded nothing, it gets an entry only where it has

@@ -13,8 +13,10 @@ mod replay;
 mod rotation;
 mod sampling;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::process::Command;
+use std::thread;
 
 use support::{Outcome, Run, cuda};
 use tempfile::TempDir;
@@ -35,8 +37,12 @@ impl Folder {
         self.0.path().join("capture")
     }
 
+    /// A GPU's counters are locked for the whole machine, so each test has a GPU of its own.
     fn command(&self, flags: &[&str], script: &str) -> Command {
-        cuda::record(&self.capture(), flags, script)
+        let test = BuildHasherDefault::<DefaultHasher>::new().hash_one(thread::current().name());
+        let mut command = cuda::record(&self.capture(), flags, script);
+        command.env("CUDA_DOUBLE_UUID", format!("{test:x}"));
+        command
     }
 
     fn count_with(&self, flags: &[&str], counters: &[&str], script: &str) -> Outcome {

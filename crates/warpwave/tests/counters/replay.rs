@@ -23,8 +23,10 @@ fn kernels_between_replayed_ones_are_traced() {
 fn records_are_saved_between_replayed_kernels_and_never_during_one() {
     let folder = Folder::new();
     let flags = ["--replay", "kernel", "--launches", "all"];
-    folder.count_with(&flags, &TWO_PASSES, "launch 50 slow 20000000; raise 9").says("SIGKILL");
-    assert!(folder.dispatches_with(WARPS).starts_with("1 2 3 4 5 "));
+    let script = "detached; launch 5 slow 20000000; touch five; launch 10000 slow 20000000; end; \
+                  until five; end; flushed; raise 9";
+    folder.count_with(&flags, &TWO_PASSES, script).says("SIGKILL");
+    assert!(folder.dispatches_with(WARPS).starts_with("1 2 3 4 5"));
 }
 
 #[test]

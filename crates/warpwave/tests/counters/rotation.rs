@@ -1,4 +1,5 @@
 use crate::support::Run;
+use crate::support::background::run_until_saved;
 use crate::{FMA, Folder, TWO_PASSES, WARPS};
 
 #[test]
@@ -70,7 +71,7 @@ fn a_forked_and_a_spawned_child_both_get_counters() {
 #[test]
 fn a_kill_keeps_the_counters_that_were_read() {
     let folder = Folder::new();
-    folder.count_with(&[], &[WARPS], "launch 5; sleep 1500; raise 9");
+    folder.count_with(&[], &[WARPS], "launch 5; flushed 2; raise 9");
     assert_eq!(folder.dispatches_with(WARPS), "1 2 3 4 5");
 }
 
@@ -81,10 +82,18 @@ fn a_kill_keeps_the_work_of_a_program_that_is_ahead_of_its_gpu() {
         (&["--sample-counters"], "counter_samples"),
         (&["--pc-sampling"], "pc_samples"),
     ] {
-        let folder = Folder::new();
-        folder.command(flags, "flood 400; raise 9").run().says("SIGKILL");
-        assert_eq!(folder.query("select count(*) >= 200 from kernels"), ["1"], "{flags:?}");
-        assert_eq!(folder.query(&format!("select count(*) > 0 from {table}")), ["1"], "{flags:?}");
+        // The queue never has room. With the delay, each flush misses the first pause in the launches.
+        for plan in ["", "late-flush=150"] {
+            let folder = Folder::new();
+            let script = "detached; flood 50 early; touch half; flood 100000 later; end; \
+                          until half; end; flushed 2; until saved; end; raise 9";
+            let mut command = folder.command(flags, script);
+            command.env("CUDA_DOUBLE_FAILS", plan);
+            let is_measured = format!("select count(*) > 0 from {table}");
+            run_until_saved(&mut command, &folder.capture(), &is_measured).says("SIGKILL");
+            let early = folder.query("select count(*) from kernels where name = 'early'");
+            assert_eq!(early, ["50"], "{flags:?} {plan}");
+        }
     }
 }
 

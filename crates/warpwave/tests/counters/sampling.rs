@@ -6,8 +6,11 @@ use crate::support::{Run, warpwave};
 fn samples_become_tracks_and_are_attributed_to_kernels() {
     let folder = Folder::new();
     let script = "launch 1 narrow 100000000 5; sync; launch 1 wide 100000000 20; sync; sleep 50";
-    let mut command = folder.command(&["--sample-counters"], script);
-    command.env("CUDA_DOUBLE_UUID", "sampled").run().succeeds().says("Sampled counters by kernel");
+    folder
+        .command(&["--sample-counters"], script)
+        .run()
+        .succeeds()
+        .says("Sampled counters by kernel");
     assert_eq!(
         folder.query("select distinct value from counter_samples order by 1"),
         ["0", "20", "80"]
@@ -28,10 +31,7 @@ fn samples_become_tracks_and_are_attributed_to_kernels() {
 fn a_refusal_names_the_error_and_the_versions_and_harms_nothing() {
     let folder = Folder::new();
     let mut command = folder.command(&["--sample-counters"], "launch 3; print done");
-    command.envs([
-        ("CUDA_DOUBLE_UUID", "refusing"),
-        ("CUDA_DOUBLE_FAILS", "cuptiPmSamplingEnable=27"),
-    ]);
+    command.env("CUDA_DOUBLE_FAILS", "cuptiPmSamplingEnable=27");
     command.run().succeeds().prints("done").says("CUPTI_ERROR_NOT_SUPPORTED");
     let message = folder.query("select message from losses where severity = 'lost'").concat();
     for words in ["API version 130001", "driver for CUDA 13.0", "Check that this CUPTI"] {

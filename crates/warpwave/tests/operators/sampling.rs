@@ -1,12 +1,13 @@
 //! Sampling on the test double, whose every launch has ten samples.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use crate::disassembly::{cubin, cuda_home};
 use crate::fixture::cells;
+use crate::support::background::{eventually, run_until_saved};
 use crate::support::{Run, cuda, query, report_json, warpwave};
 
 const TOTAL: &str = "select sum(samples) from pc_samples";
@@ -40,41 +41,76 @@ fn only_kernels_inside_a_window_are_sampled() {
     assert_eq!(query(&capture, "select count(*) from kernels"), ["6"]);
 }
 
-/// Checks that the window opens part of the way through 400 calls, which each add a row to `table`.
+/// Opens a window from outside once the program has made the file `ready`, and then makes `open`.
+fn open_window(folder: &TempDir, script: &str, once_asked: impl FnOnce(&Path)) -> PathBuf {
+    let (mut record, capture) = record(folder, &["--paused"], script);
+    std::thread::scope(|scope| {
+        scope.spawn(|| record.run().succeeds());
+        eventually(|| folder.path().join("ready").exists());
+        warpwave().arg("start").arg(&capture).run().succeeds();
+        once_asked(&capture);
+        std::fs::write(folder.path().join("open"), "").unwrap();
+    });
+    capture
+}
+
 fn open_window_during(folder: &TempDir, flood: &str, table: &str) -> PathBuf {
-    let (mut record, capture) = record(folder, &["--delay", "0.5s"], &format!("{flood} 400"));
-    record.run().succeeds();
-    assert_eq!(query(&capture, &format!("select count(*) between 1 and 399 from {table}")), ["1"]);
+    let script = format!("{flood} 1; touch ready; until open; {flood} 40; end; {flood} 3");
+    let capture = open_window(folder, &script, |_| {});
+    assert_eq!(query(&capture, &format!("select count(*) >= 3 from {table}")), ["1"]);
     capture
 }
 
 #[test]
-fn a_timed_window_opens_between_launches_that_wait_for_the_queue() {
+fn a_window_opens_between_launches_that_wait_for_the_queue() {
     let folder = TempDir::new().unwrap();
     let capture = open_window_during(&folder, "flood", "kernels");
     assert_eq!(query(&capture, "select sum(samples) > 0 from pc_samples"), ["1"]);
 }
 
 #[test]
-fn a_timed_window_opens_between_fills_that_wait_for_the_queue() {
+fn a_window_opens_between_fills_that_wait_for_the_queue() {
     open_window_during(&TempDir::new().unwrap(), "flood-with-fills", "memsets");
+}
+
+#[test]
+fn a_window_waits_out_a_launch_that_does_not_end_and_says_so() {
+    let folder = TempDir::new().unwrap();
+    let script =
+        "stuck-launch; touch ready; until open; end; end; await-tracing on; launch 3; sync";
+    let capture = open_window(&folder, script, |capture| {
+        eventually(|| query(capture, "select 1 from losses where cause = 'late-window'") == ["1"]);
+    });
+    assert_eq!(query(&capture, "select cause, severity from losses"), ["late-window|lost"]);
+    assert_eq!(query(&capture, TOTAL), ["30"]);
 }
 
 #[test]
 fn sampling_ends_between_the_launches_of_another_thread() {
     let folder = TempDir::new().unwrap();
-    // The flood ends within the 2 s that `_exit` waits, since it can keep the last flush out.
-    let script = "launch 1; detached; flood 100; end; sleep 100; _exit 0";
+    let script =
+        "launch 1; detached; flood 10; touch ready; flood 100000; end; until ready; end; _exit 0";
     let (mut record, capture) = record(&folder, &[], script);
     record.run().succeeds();
     assert_eq!(query(&capture, "select sum(samples) > 0 from pc_samples"), ["1"]);
+    assert_eq!(query(&capture, "select cause from losses where cause = 'unclean-end'"), [""; 0]);
+}
+
+#[test]
+fn sampling_is_not_ended_during_a_launch_that_outlasts_the_program() {
+    let folder = TempDir::new().unwrap();
+    let script = "launch 1; detached; stuck-launch; touch ready; until never; end; end; end; \
+                  until ready; end; _exit 0";
+    let (mut record, capture) = record(&folder, &[], script);
+    record.run().succeeds();
+    assert_eq!(query(&capture, "select cause from losses"), ["running-at-exit"]);
 }
 
 #[test]
 fn samples_survive_a_kill() {
     let folder = TempDir::new().unwrap();
-    let (mut record, capture) = record(&folder, &[], "launch 5; sync; sleep 1000; raise 9");
-    assert!(!record.run().status.success());
+    let (mut record, capture) = record(&folder, &[], "launch 5; sync; until saved; end; raise 9");
+    run_until_saved(&mut record, &capture, &format!("select ({TOTAL}) = 50")).says("SIGKILL");
     assert_eq!(query(capture, TOTAL), ["50"]);
 }
 

@@ -22,7 +22,7 @@ fn process_folder(scene: &Scene) -> PathBuf {
 /// Leaves a journal of several blocks, as when the profiler is killed.
 fn killed_recording() -> (Scene, PathBuf) {
     let scene = Scene::new();
-    let script = "repeat 5; launch 40; sleep 250; end; sleep 1000; touch ready; until never; end";
+    let script = "repeat 5; launch 40; sync; flushed; end; touch ready; until never; end";
     let running = Background::start(&mut scene.record(&[], script));
     scene.await_touch("ready");
     signal(-running.pid(), libc::SIGKILL);
@@ -132,7 +132,7 @@ fn an_oversized_description_is_refused_unread() {
 fn a_full_disk_ends_the_recording_but_not_the_program() {
     let scene = Scene::new();
     let mut command =
-        scene.record(&[], "launch 100; sleep 600; launch 150000 work 10; sync; print done");
+        scene.record(&[], "launch 100; sync; flushed; launch 150000 work 10; sync; print done");
     let limit = libc::rlimit { rlim_cur: 3 << 20, rlim_max: 3 << 20 };
     // The collector is unpacked first, since it is larger than the limit.
     Scene::recorded(&[], "launch 1");

@@ -3,13 +3,13 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::thread;
-use std::time::Duration;
 
 use libc::{SIGINT, SIGKILL, SIGTERM};
 
+use crate::support::background::eventually;
 use crate::support::cuda::{Machine, app, install};
 use crate::support::{Run, report_json};
-use crate::{Background, Scene, signal};
+use crate::{Background, Scene, signal, unwrapped};
 
 #[test]
 fn five_endings_keep_every_kernel_and_the_status() {
@@ -28,7 +28,7 @@ fn five_endings_keep_every_kernel_and_the_status() {
                 let alone =
                     install(alone.current_dir(&scene.folder).arg(ending), Machine::Current).run();
                 let recorded =
-                    scene.record(&[], &format!("launch 1000; sleep 2000; {ending}")).run();
+                    scene.record(&[], &format!("launch 1000; sync; flushed; {ending}")).run();
                 assert_eq!(recorded.status.code(), alone.status.code(), "{ending}");
                 assert_eq!(recorded.status.signal(), alone.status.signal(), "{ending}");
                 assert_eq!(recorded.stdout, alone.stdout, "{ending}");
@@ -39,13 +39,33 @@ fn five_endings_keep_every_kernel_and_the_status() {
 }
 
 #[test]
+fn a_sudden_end_just_after_a_kernel_is_told_of_any_process() {
+    for ending in ["abort", "raise 9", "raise 11", "exec; launch 1 next; sync; end"] {
+        let alone = format!("launch 1; sync; {ending}");
+        for script in
+            [format!("fork; {alone}; end; wait"), format!("spawn; {alone}; end; wait"), alone]
+        {
+            let scene = Scene::new();
+            let said = unwrapped(&scene.record(&[], &script).run().stderr);
+            assert!(said.contains("killed, crashed") && !said.contains("did not use"), "{said}");
+            assert_eq!(scene.losses(), ["unclean-end"], "{script}");
+        }
+    }
+}
+
+#[test]
+fn a_crash_before_the_gpu_has_started_is_not_called_unused() {
+    let said = unwrapped(&Scene::new().record(&[], "abort").run().stderr);
+    assert!(said.contains("it is not known") && !said.contains("did not use"), "{said}");
+}
+
+#[test]
 fn a_worker_that_is_terminated_and_then_killed_keeps_everything() {
     let scene = Scene::new();
-    let script = "ignore 15; launch 100000 work 10; sync; touch ready; until never; end";
+    let script = "ignore 15; launch 100000 work 10; sync; flushed; touch ready; until never; end";
     let running = Background::start(&mut scene.record(&[], script));
     let worker = scene.await_touch("ready");
     signal(worker, SIGTERM);
-    thread::sleep(Duration::from_secs(2));
     signal(worker, SIGKILL);
 
     assert_eq!(running.finish().says("SIGKILL").status.signal(), Some(SIGKILL));
@@ -56,10 +76,10 @@ fn a_worker_that_is_terminated_and_then_killed_keeps_everything() {
 #[test]
 fn killing_the_profiler_too_loses_only_the_end() {
     let scene = Scene::new();
-    let script = "launch 500 early; touch ready; until never; launch 20 steady; end";
+    let script = "launch 500 early; detached; until never; launch 20 steady; end; end; \
+                  launch 1 later; sync; flushed 2; touch ready; until never; end";
     let running = Background::start(&mut scene.record(&[], script));
     scene.await_touch("ready");
-    thread::sleep(Duration::from_secs(2));
     signal(-running.pid(), SIGKILL);
     running.finish();
 
@@ -71,7 +91,7 @@ fn killing_the_profiler_too_loses_only_the_end() {
 #[test]
 fn kernels_that_ended_are_not_held_back_by_a_long_queue() {
     let scene = Scene::new();
-    let script = "launch 200 short; launch 200 long 1000000000; sleep 1500; raise 9";
+    let script = "launch 200 short; launch 200 long 1000000000; flushed 2; raise 9";
     scene.record(&[], script).run();
     let kept: u32 =
         scene.query("select count(*) from kernels where name = 'short'")[0].parse().unwrap();
@@ -96,9 +116,9 @@ fn killing_the_profiler_alone_ends_the_program() {
     let scene = Scene::new();
     let running =
         Background::start(&mut scene.record(&[], "touch ready; until never; end; print survived"));
-    scene.await_touch("ready");
+    let program = scene.await_touch("ready");
     signal(running.pid(), SIGKILL);
-    thread::sleep(Duration::from_millis(300));
+    eventually(|| std::fs::read(format!("/proc/{program}/cmdline")).unwrap_or_default().is_empty());
     scene.touch("never");
     assert_eq!(running.finish().stdout, "");
 }

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::support::cuda::{Machine, install, warpwave_with_gpu};
+use crate::support::native::compile;
 use crate::support::{Outcome, Run, report_json, warpwave};
 use crate::{Scene, unwrapped};
 
@@ -78,7 +79,7 @@ fn a_program_without_gpu_work_is_told_so() {
 fn the_programs_own_profiler_gets_its_data_and_the_gap_is_named() {
     for how in ["linked", "opened"] {
         let scene = Scene::new();
-        let script = format!("launch 5; sync; sleep 700; rival {how}; launch 7; sync; end");
+        let script = format!("launch 5; sync; flushed; rival {how}; launch 7; sync; end");
         scene.record(&[], &script).run().succeeds().prints("rival saw 7").says("torch.profiler");
         assert_eq!(
             (scene.kernel_count(), scene.losses()),
@@ -86,6 +87,33 @@ fn the_programs_own_profiler_gets_its_data_and_the_gap_is_named() {
             "{how}"
         );
     }
+}
+
+#[test]
+fn a_cupti_that_shuts_down_is_named_with_its_cause_if_it_gives_one() {
+    let script = "profiler-start; launch 5; sync; flushed; fatal-error; launch 7; sync; print fine";
+    for (flags, words) in [(&[][..], "cuptiFinalize"), (&["--profiler-api"], "ran out of luck")] {
+        let scene = Scene::new();
+        let outcome = scene.record(flags, script).run().succeeds().prints("fine");
+        assert!(unwrapped(&outcome.stderr).contains(words), "{}", outcome.stderr);
+        assert_eq!((scene.kernel_count(), scene.losses()), (5, vec!["cupti-shut-down".into()]));
+    }
+}
+
+#[test]
+fn a_driver_that_starts_the_collector_twice_finds_no_rival() {
+    let script = "profiler-start; launch 2; inject-again; launch 3; sync";
+    let scene = Scene::recorded(&["--profiler-api"], script);
+    assert_eq!((scene.kernel_count(), scene.losses()), (5, vec![]));
+}
+
+#[test]
+fn markers_alone_do_not_hide_a_hip_that_cannot_report() {
+    let scene = Scene::new();
+    let runtime = scene.path("libamdhip64.so.5");
+    compile(scene.folder.path(), "libamdhip64.so.5", &[], &["-shared", "-xc++", "/dev/null"]);
+    scene.record(&[], "roctx-mark step").env("ROCPROF_PRELOAD", runtime).run().succeeds();
+    assert_eq!(scene.losses(), ["no-rocprofiler-register"]);
 }
 
 #[test]

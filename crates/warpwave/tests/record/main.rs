@@ -2,6 +2,7 @@
 
 mod capture_folder;
 mod damage;
+mod disk;
 mod endings;
 mod machine;
 mod memory;

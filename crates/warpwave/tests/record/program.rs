@@ -50,7 +50,7 @@ fn the_programs_preloads_stay_ahead_of_ours() {
 fn the_environment_is_written_nowhere() {
     let scene = Scene::new();
     let secret = "hunter2-token";
-    let script = "launch 1; sleep 300; raise 9";
+    let script = "launch 1; sync; flushed; raise 9";
     let outcome = scene.record(&[], script).env("SERVICE_TOKEN", secret).run();
     assert!(!outcome.stderr.contains(secret));
     Command::new("grep").args(["-r", secret]).arg(&scene.capture).run().exits_with(1);

@@ -1,5 +1,6 @@
 //! Collecting for part of a run.
 
+use crate::support::background::eventually;
 use crate::support::{Run, report_json, warpwave};
 use crate::{Background, Scene, kernel_count};
 
@@ -29,10 +30,14 @@ fn the_program_can_start_and_stop_collection() {
 #[test]
 fn delay_and_duration_cut_a_window_and_the_program_runs_on() {
     let scene = Scene::new();
-    let script =
-        "launch 1 early; sleep 3000; launch 2 inside; sleep 3000; launch 1 late; sync; print done";
+    let script = "launch 1 early; await-tracing on; launch 2 inside; await-tracing off; \
+                  launch 1 late; sync; print done";
     scene.record(&["--delay", "2s", "--duration", "3s"], script).run().succeeds().prints("done");
     assert_eq!(scene.query(COUNTS), ["inside|2"]);
+    // The program starts a little after the clock does, and a busy machine switches late.
+    let edges = "select (w.start_ns - p.start_ns) / 1e9 between 0.5 and 4, \
+                 (w.end_ns - w.start_ns) / 1e9 between 1.5 and 4.5 from windows w, processes p";
+    assert_eq!(scene.query(edges), ["1|1"]);
 }
 
 #[test]
@@ -67,8 +72,9 @@ fn a_paused_server_gives_whole_captures_and_keeps_running() {
 
     control(&["stop", "capture"]).exits_with(1).says("warpwave start");
     control(&["start", "capture", "--duration", "500ms"]).succeeds().says("capture-window-1");
+    let first = scene.kernel_count();
     control(&["start", &pid.to_string()]).succeeds();
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    eventually(|| scene.kernel_count() > first);
     control(&["stop", "capture", "-o", "second"]).succeeds();
     let windows = ["capture-window-1", "second"].map(|name| scene.path(name));
     for window in &windows {

@@ -1,25 +1,18 @@
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
-use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use rayon::prelude::*;
 
 use crate::machine::*;
+use crate::support::background::eventually;
 use crate::support::{Run, report_json};
 
 /// The pid that the script's `touch ready` wrote.
 fn wait_until_ready(machine: &Machine) -> i32 {
-    let start = Instant::now();
-    loop {
-        if let Some(pid) =
-            fs::read_to_string(machine.path("ready")).ok().and_then(|pid| pid.parse().ok())
-        {
-            return pid;
-        }
-        assert!(start.elapsed() < Duration::from_secs(120));
-        thread::sleep(Duration::from_millis(10));
-    }
+    let pid = || fs::read_to_string(machine.path("ready")).ok()?.parse().ok();
+    eventually(|| pid().is_some());
+    pid().unwrap()
 }
 
 fn start(machine: &Machine, flags: &[&str], script: &str) -> Child {
@@ -34,10 +27,10 @@ fn send(signal: i32, pid: i32) {
 #[test]
 fn a_worker_that_ignores_sigterm_and_is_killed_loses_nothing() {
     let machine = Machine::new(LATEST);
-    let mut warpwave = start(&machine, &[], "ignore 15; launch 100000; touch ready; sleep 100000");
+    let mut warpwave =
+        start(&machine, &[], "ignore 15; launch 100000; flushed; touch ready; until never; end");
     let pid = wait_until_ready(&machine);
     send(libc::SIGTERM, pid);
-    thread::sleep(Duration::from_secs(2));
     send(libc::SIGKILL, pid);
     assert_eq!(warpwave.wait().unwrap().signal(), Some(libc::SIGKILL));
     assert_eq!(machine.kernel_count(), 100_000);
@@ -48,11 +41,11 @@ fn a_worker_that_ignores_sigterm_and_is_killed_loses_nothing() {
 fn every_way_to_end_keeps_the_kernels_and_the_status() {
     let endings = [
         ("catch-interrupt; raise 2; await-interrupt", Some(0), None),
-        ("sleep 1500; raise 15", None, Some(libc::SIGTERM)),
-        ("sleep 1500; abort", None, Some(libc::SIGABRT)),
+        ("flushed; raise 15", None, Some(libc::SIGTERM)),
+        ("flushed; abort", None, Some(libc::SIGABRT)),
         ("_exit 3", Some(3), None),
         ("exit 4", Some(4), None),
-        ("sleep 1500; exec; exit 5; end", Some(5), None),
+        ("flushed; exec; exit 5; end", Some(5), None),
     ];
     thread::scope(|scope| {
         for (ending, code, signal) in endings {
@@ -72,12 +65,55 @@ fn every_way_to_end_keeps_the_kernels_and_the_status() {
 }
 
 #[test]
+fn a_sudden_end_just_after_gpu_work_is_told_of_any_process() {
+    let machine = Machine::new(LATEST);
+    for script in [
+        "launch 1; call hipDeviceSynchronize; abort",
+        "upload; raise 9",
+        "launch 1; exec; launch 1; end",
+        "launch 1; fork; launch 1; raise 9; end; wait",
+        "launch 1; spawn; allocate 64; abort; end; wait",
+    ] {
+        let said = machine.recording(&[], script).run().stderr;
+        assert!(!said.contains("did not use"), "{said}");
+        assert_eq!(machine.losses(), ["unclean-end"], "{script}");
+    }
+}
+
+#[test]
+fn an_idle_worker_that_is_killed_is_no_loss() {
+    let machine = Machine::new(LATEST);
+    machine.record(&[], "launch 1; spawn; raise 15; end; wait");
+    assert_eq!(machine.losses(), [""; 0]);
+}
+
+#[test]
+fn the_gpu_is_called_unused_only_if_the_runtime_reported_and_ended_cleanly() {
+    let reason = |machine: &Machine| {
+        machine.query("select message from losses where cause = 'no-gpu-work'").concat()
+    };
+    let machine = Machine::new(LATEST);
+    machine.record(&[], "print idle");
+    assert!(reason(&machine).contains("did not use the GPU"), "{}", reason(&machine));
+
+    machine.warpwave(&["record", "--force", "-o", "capture", "--", "true"]).run().succeeds();
+    assert!(reason(&machine).contains("without rocprofiler-register"), "{}", reason(&machine));
+
+    for script in ["launch 1", "spawn; launch 1; end; wait"] {
+        let machine = Machine::new(LATEST).with("DOUBLE_FAIL", "aqlprofile");
+        machine.recording(&[], script).run();
+        assert!(reason(&machine).contains("it is not known"), "{}", reason(&machine));
+        assert_eq!(machine.losses(), ["unclean-end"]);
+    }
+}
+
+#[test]
 fn killing_the_program_and_warpwave_together_leaves_a_journal_that_opens_at_any_length() {
     let machine = Machine::new(LATEST);
     let mut warpwave = start(
         &machine,
         &[],
-        "launch 500 early; repeat 150; launch 5; sleep 10; end; touch ready; until never; launch 5; end",
+        "launch 500 early; repeat 4; launch 200; flushed; end; touch ready; until never; launch 5; end",
     );
     wait_until_ready(&machine);
     send(libc::SIGKILL, -(warpwave.id() as i32));
@@ -133,8 +169,9 @@ fn a_server_gives_one_whole_capture_for_each_request() {
         start(&machine, &["--paused"], "launch 1; touch ready; until done; launch 1; end");
     wait_until_ready(&machine);
     for name in ["first", "second"] {
+        let before = machine.kernel_count();
         machine.warpwave(&["start", "capture"]).run().succeeds();
-        thread::sleep(Duration::from_millis(200));
+        eventually(|| machine.kernel_count() > before);
         machine.warpwave(&["stop", "capture", "-o", name]).run().succeeds();
         let report = report_json(machine.path(name));
         assert!(

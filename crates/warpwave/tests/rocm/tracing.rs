@@ -75,7 +75,7 @@ fn only_calls_that_do_work_are_traced_unless_all_are_asked_for() {
 #[test]
 fn dropped_records_are_counted_once() {
     let machine = Machine::new(LATEST);
-    machine.record(&[], "launch 5; drop 3; sleep 300; launch 5; drop 4; sleep 300; launch 5");
+    machine.record(&[], "launch 5; drop 3; flushed; launch 5; drop 4; flushed; launch 5");
     assert_eq!(
         machine.query("select cause, severity, count from losses"),
         ["dropped-records|lost|7"]

@@ -47,7 +47,7 @@ fn invalid_utf8_in_a_name_becomes_the_replacement_character_everywhere() {
 
 #[test]
 fn an_incomplete_recording_stays_incomplete() {
-    let scene = recorded("launch 2; sync; sleep 2000; raise 9");
+    let scene = recorded("launch 2; sync; flushed; raise 9");
     for format in READABLE {
         scene
             .warpwave(&format!("export run --to {format} -o {format}"))

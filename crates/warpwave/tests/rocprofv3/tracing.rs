@@ -214,7 +214,7 @@ fn a_program_that_fails_keeps_its_status_and_its_records() {
     assert_eq!(report_json(scene.path("failed"))["kernel_count"], 4);
 
     let killed = scene
-        .rocprofv3("--kernel-trace -d killed -f csv", "launch 4; sync; sleep 2000; raise 9")
+        .rocprofv3("--kernel-trace -d killed -f csv", "launch 4; sync; flushed; raise 9")
         .run();
     assert_eq!(std::os::unix::process::ExitStatusExt::signal(&killed.status), Some(9));
     let report = report_json(scene.path("killed"));

@@ -1,9 +1,10 @@
 //! Commands that run beside a test.
 
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::Outcome;
+use super::{Outcome, Run, warpwave};
 
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
@@ -53,4 +54,16 @@ impl Drop for Background {
 pub fn signal(pid: i32, signal: i32) {
     // SAFETY: it takes no pointer.
     unsafe { libc::kill(pid, signal) };
+}
+
+/// Runs `record`, whose program waits for the file `saved` beside the capture, which is made once
+/// `sql` gives 1.
+#[track_caller]
+pub fn run_until_saved(record: &mut Command, capture: &Path, sql: &str) -> Outcome {
+    let running = Background::start(record);
+    let mut ask = warpwave();
+    ask.arg("query").arg(capture).args([sql, "--format", "csv"]);
+    eventually(|| ask.run().stdout.lines().nth(1) == Some("1"));
+    std::fs::write(capture.with_file_name("saved"), "").unwrap();
+    running.finish()
 }

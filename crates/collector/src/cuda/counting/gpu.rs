@@ -10,9 +10,9 @@ use vendor::cuda::Handle;
 use super::meter::Meter;
 use super::peers::Peers;
 use super::report_failure;
+use crate::cuda::listener::Call;
 use crate::cuda::owner::{Driving, Traced, Tracing};
 use crate::cuda::{Cuda, PATIENCE};
-use crate::cuda::listener::Call;
 use crate::rotation::{Rotation, Shape, Turn};
 
 /// After this long without a measured kernel, the counters go back to the machine.

@@ -18,9 +18,9 @@ use rustc_hash::FxHashMap;
 use vendor::cupti::callbacks::{ResourceData, domain, is_launch, resource};
 
 use self::gpu::Gpu;
+use super::Cuda;
 use super::listener::{Call, Listener};
 use super::owner::Driving;
-use super::Cuda;
 use crate::guard::lock;
 
 const CAPTURE_BEGINNINGS: [&str; 2] = ["cuStreamBeginCapture", "cuStreamBeginCaptureToGraph"];

@@ -3,9 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use journal::clock::now_ns;
-use journal::rows::{
-    CodeObject, Instruction, InstructionId, PcSample, SamplingMethod,
-};
+use journal::rows::{CodeObject, Instruction, InstructionId, PcSample, SamplingMethod};
 use rustc_hash::FxHashMap;
 use vendor::cupti::pc_sampling::Samples;
 

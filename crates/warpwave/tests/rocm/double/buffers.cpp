@@ -92,7 +92,12 @@ int rocprofiler_create_buffer(uint64_t context, size_t size, size_t watermark, u
     return 0;
 }
 
+static uint64_t flushes;
+// A whole flush is two calls, one for each half of the buffer.
+uint64_t double_flushes() { return (__atomic_load_n(&flushes, __ATOMIC_SEQ_CST) + 1) / 2; }
+
 int rocprofiler_flush_buffer(uint64_t handle) {
+    __atomic_add_fetch(&flushes, 1, __ATOMIC_SEQ_CST);
     if (finalized()) rule_broken("a buffer was flushed after finalization");
     if (in_callback) rule_broken("a buffer was flushed from a buffer callback, which deadlocks");
     if (handle - FIRST_HANDLE >= buffers.size()) rule_broken("an unknown buffer was flushed");

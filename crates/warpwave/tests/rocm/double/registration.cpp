@@ -86,6 +86,8 @@ void start_runtime() {
 
 void load_hsa() {
     start_runtime();
+    // As the SDK does where the aqlprofile library is missing.
+    if (told_to_fail("aqlprofile")) abort();
     hsa = true;
 }
 

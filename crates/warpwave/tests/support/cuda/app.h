@@ -32,3 +32,7 @@ void perform(const std::vector<Step>&);
 void runtime_call(gpu::Function, const std::function<void()>& body = [] {}, const char* symbol = nullptr);
 
 extern std::vector<std::string> arguments;
+// How many flushes the double has begun.
+extern "C" uint64_t double_flushes();
+// A failed test must not leave the program running, so this ends it after two minutes.
+void await(const std::function<bool()>& holds, const std::vector<Step>& meanwhile = {});

@@ -9,7 +9,7 @@
 namespace gpu {
 // While set, a collective is running that ends only once the program has gone on.
 extern std::atomic<bool> waits_on_peer;
-extern std::atomic<bool> is_capturing;
+extern std::atomic<bool> is_capturing, is_launch_stuck;
 // Until when a launch waits, or last waited, for room in the queue.
 extern std::atomic<uint64_t> queue_full_until;
 }  // namespace gpu

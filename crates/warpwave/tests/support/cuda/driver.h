@@ -3,6 +3,7 @@
 #pragma once
 #include <cupti.h>
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -50,6 +51,10 @@ struct Tool {
     virtual void kernel_ran(const Kernel&, uint32_t correlation) = 0;
 };
 extern Tool* tool;
+
+extern std::atomic<uint64_t> flushes;
+// Of the last kernel that this thread launched.
+extern thread_local uint64_t kernel_start;
 
 uint64_t now();
 // Of the call that this thread is in.

@@ -32,9 +32,9 @@ static std::function<void()> once_there_is_room(std::function<void()> work) {
     };
 }
 
-// COUNT kernels, launched into a queue that is full.
+// COUNT [NAME] kernels, launched into a queue that is full.
 static void flood(const Step& step) {
-    const gpu::Kernel kernel{"work", QUEUE_WAIT_NS};
+    const gpu::Kernel kernel{gpu::keep(step.text(2, "work")), QUEUE_WAIT_NS};
     const cuLaunchKernel_params parameters{nullptr, kernel.blocks, 1, 1, kernel.threads, 1, 1};
     const auto run = once_there_is_room([&] { gpu::run(kernel); });
     for (uint64_t left = step.number(1); left--;)
@@ -47,7 +47,19 @@ static void flood_with_fills(const Step& step) {
         runtime_call(RUNTIME(cudaMemsetAsync_v3020), [&] { gpu::call(DRIVER(cuMemsetD8_v2), fill); });
 }
 
+// A launch that is under way for as long as the block.
+static void stuck_launch(const Step& step) {
+    const cuLaunchKernel_params parameters{};
+    const auto wait = [&] {
+        gpu::is_launch_stuck = true;
+        perform(step.body);
+        gpu::is_launch_stuck = false;
+    };
+    runtime_call(RUNTIME(cudaLaunchKernel_v7000), [&] { gpu::call(DRIVER(cuLaunchKernel), wait, &parameters, "stuck"); });
+}
+
 static Steps steps{
+    {"stuck-launch", stuck_launch, true},
     {"flood", flood},
     {"flood-with-fills", flood_with_fills},
     {"collective", collective, true},

@@ -39,13 +39,23 @@ static void in_threads(const Step& step) {
 
 static void nap(uint64_t milliseconds) { std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds)); }
 
-// Repeats the body until the file exists. A failed test must not leave the program running.
-static void until(const Step& step) {
+void await(const std::function<bool()>& holds, const std::vector<Step>& meanwhile) {
     const uint64_t deadline = gpu::now() + 120'000'000'000;
-    for (; access(step.text(1).c_str(), F_OK) != 0; nap(2)) {
-        if (gpu::now() > deadline) exit(97);
-        perform(step.body);
+    for (; !holds(); nap(2)) {
+        if (gpu::now() > deadline) _Exit(97);
+        perform(meanwhile);
     }
+}
+
+// Repeats the body until the file exists.
+static void until(const Step& step) {
+    await([&] { return access(step.text(1).c_str(), F_OK) == 0; }, step.body);
+}
+
+// Waits until COUNT whole flushes, or one, have been saved: the collector begins none before that.
+static void flushed(const Step& step) {
+    const uint64_t last = double_flushes() + step.number(1, 1) + 1;
+    await([&] { return double_flushes() >= last; });
 }
 
 static void await_interrupt(const Step&) {
@@ -66,6 +76,7 @@ static Steps steps{
     {"threads", in_threads, true},
     {"detached", [](auto& step) { std::thread([body = step.body] { perform(body); }).detach(); }, true},
     {"until", until, true},
+    {"flushed", flushed},
     // As Python's forked workers end.
     {"fork", [](auto& step) { if (fork() == 0) perform(step.body), _exit(0); }, true},
     {"spawn", spawn, true},

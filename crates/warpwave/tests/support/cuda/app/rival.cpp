@@ -31,9 +31,19 @@ static void profile(const Step& step) {
     printf("rival saw %d\n", kernels);
 }
 
-static void print_traced(const Step&) {
-    void* cupti = dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD);
-    printf("%d\n", reinterpret_cast<int (*)()>(dlsym(cupti, "double_traced"))());
+static int ask_double(const char* function) {
+    return reinterpret_cast<int (*)()>(dlsym(dlopen("libcupti.so.13", RTLD_NOW | RTLD_NOLOAD), function))();
 }
 
-static Steps steps{{"rival", profile, true}, {"print-traced", print_traced}};
+// on | off
+static void await_tracing(const Step& step) {
+    await([&] { return ask_double("double_traces_kernels") == (step.text(1) == "on"); });
+}
+
+static Steps steps{
+    {"rival", profile, true},
+    {"print-traced", [](auto&) { printf("%d\n", ask_double("double_traced")); }},
+    {"await-tracing", await_tracing},
+    {"fatal-error", [](auto&) { ask_double("double_fail_fatally"); }},
+    {"inject-again", [](auto&) { reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "InitializeInjection"))(); }},
+};

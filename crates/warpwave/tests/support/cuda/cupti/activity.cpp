@@ -114,6 +114,25 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
     return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetThreadIdType(CUpti_ActivityThreadIdType* type) {
+    *type = uses_system_thread_ids ? CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM : CUPTI_ACTIVITY_THREAD_ID_TYPE_DEFAULT;
+    return CUPTI_SUCCESS;
+}
+
+// Later calls succeed, on a CUPTI that has forgotten its settings and its buffers.
+CUptiResult cuptiFinalize() {
+    cuptiUnsubscribe(nullptr);
+    std::lock_guard lock(mutex);
+    for (auto& on : enabled) on = false;
+    for (auto& calls : selected)
+        for (auto& on : calls) on = false;
+    filling.clear();
+    waiting.clear();
+    request = nullptr;
+    uses_system_thread_ids = false;
+    return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attribute, size_t*, void*) {
     if (attribute == CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER && request) cupti::misuse("per-thread buffers must be chosen first");
     return CUPTI_SUCCESS;
@@ -159,6 +178,9 @@ bool cupti::flushes_by_itself() { return flush_period_ms == 0; }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
     if (cupti::is_replaying()) cupti::misuse("a flush met a kernel replay, which hangs");
+    gpu::flushes++;
+    // As when the machine is so busy that the thread does not run for some milliseconds.
+    usleep(gpu::planted_status("late-flush") * 1000);
     // The driver's lock, which a waiting launch holds, goes to a flush only in a pause between launches.
     while (gpu::now() < gpu::queue_full_until + 2'000'000) usleep(500);
     {
@@ -195,3 +217,5 @@ extern "C" int double_traced() {
         for (const auto& on : calls) count += on;
     return count;
 }
+
+extern "C" int double_traces_kernels() { return enabled[CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL]; }

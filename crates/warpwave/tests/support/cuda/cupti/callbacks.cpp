@@ -106,3 +106,10 @@ CUptiResult cuptiGetResultString(CUptiResult status, const char** name) {
     }
     return CUPTI_SUCCESS;
 }
+
+extern "C" int double_fail_fatally() {
+    CUpti_StateData data{};
+    data.notification = {CUPTI_ERROR_OUT_OF_MEMORY, "The double ran out of luck."};
+    call_back(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+    return cuptiFinalize();
+}

@@ -61,7 +61,7 @@ void fill(CUpti_PCSamplingData& data) {
 }
 
 CUptiResult set_started(bool on) {
-    if (gpu::now() < gpu::queue_full_until) cupti::misuse("sampling was switched during a launch, which hangs");
+    if (gpu::is_launch_stuck || gpu::now() < gpu::queue_full_until) cupti::misuse("sampling was switched during a launch, which hangs");
     std::lock_guard lock(mutex);
     if (!is_controlled || std::exchange(is_started, on) == on) cupti::misuse("starts and stops must alternate");
     return CUPTI_SUCCESS;

@@ -36,7 +36,7 @@ std::atomic<bool> replaying;
 
 void observe(const gpu::Kernel& kernel, uint32_t) {
     const uint64_t warps = kernel.blocks * ((kernel.threads + 31) / 32);
-    if (std::lock_guard lock(sampler.mutex); sampler.is_running) sampler.kernels.push_back({{}, gpu::now(), kernel.duration_ns, warps});
+    if (std::lock_guard lock(sampler.mutex); sampler.is_running) sampler.kernels.push_back({{}, gpu::kernel_start, kernel.duration_ns, warps});
     if (!session.is_measuring) return;
     if (kernel.graph) misuse("a graph was launched while counters were on");
     if (gpu::waits_on_peer) misuse("a kernel was serialised with a collective, which hangs");

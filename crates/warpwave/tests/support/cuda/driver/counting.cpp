@@ -3,7 +3,7 @@
 
 #include "../counting.h"
 
-std::atomic<bool> gpu::waits_on_peer, gpu::is_capturing;
+std::atomic<bool> gpu::waits_on_peer, gpu::is_capturing, gpu::is_launch_stuck;
 std::atomic<uint64_t> gpu::queue_full_until;
 
 int gpu::architecture() {

@@ -12,6 +12,10 @@
 namespace gpu {
 
 Tool* tool;
+std::atomic<uint64_t> flushes;
+thread_local uint64_t kernel_start;
+
+extern "C" uint64_t double_flushes() { return flushes; }
 
 static std::mutex mutex;
 static auto& busy_until = *new std::map<uint32_t, uint64_t>;
@@ -102,6 +106,7 @@ uint32_t new_stream() {
 
 void run(const Kernel& kernel) {
     auto record = schedule<CUpti_ActivityKernel10>(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel.stream, kernel.duration_ns);
+    kernel_start = record.start;
     record.start -= kernel.skew_ns;
     record.end -= kernel.skew_ns;
     record.name = kernel.name;
