@@ -154,6 +154,15 @@ def check_graph():
     same(query(capture, nodes), ["100", "100"])
 
 
+def check_graph_after_a_pause():
+    # The C library then spoils freed memory, so that any use of it shows.
+    environment = {**os.environ, "MALLOC_PERTURB_": "165"}
+    for flags in ([], ["--operators"]):
+        capture, done = record(*FRAMEWORKS, "graph_after_a_pause", flags=flags, env=environment)
+        same(done.stdout, "3.0\n")
+        same(report(capture)["complete"], True)
+
+
 def check_data_loader():
     capture, _ = record(*FRAMEWORKS, "data_loader")
     same(query(capture, "select count(*) from kernels where name like '%sin_kernel%'"), ["128"])

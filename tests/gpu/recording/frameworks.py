@@ -2,6 +2,7 @@
 
 import fcntl
 import sys
+import time
 from pathlib import Path
 
 
@@ -43,6 +44,25 @@ def graph():
     for _ in range(100):
         replay.replay()
     print(values[0].item())
+
+
+def graph_after_a_pause():
+    """As a server does: capture, warm up, wait for a request, replay."""
+    import torch
+
+    count, replay = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph()
+
+    def step():
+        count.copy_(count + 1)
+
+    step()
+    with torch.cuda.graph(replay):
+        step()
+    step()
+    torch.cuda.synchronize()
+    time.sleep(1)
+    replay.replay()
+    print(count.item())
 
 
 def data_loader():

@@ -70,8 +70,10 @@ fn kinds(domains: &Domains) -> impl Iterator<Item = u32> {
     let waits = domains.all_calls && !domains.apis.is_empty();
     let kinds = [
         (kind::CONCURRENT_KERNEL, domains.kernels),
+        // This brings the records of copies between GPUs too, as it does for `torch.profiler`. With
+        // their own kind on as well, CUPTI 13.0 keeps a pointer to the last copy past the flush
+        // that frees it, and a graph's first launch follows that pointer and crashes the program.
         (kind::MEMCPY, domains.copies),
-        (kind::MEMCPY2, domains.copies),
         (kind::MEMSET, domains.copies),
         (kind::MEMORY2, domains.allocations),
         (kind::SYNCHRONIZATION, waits),

@@ -82,6 +82,13 @@ fn graph_nodes_that_run_one_kernel_stay_apart() {
 }
 
 #[test]
+fn a_graph_runs_after_a_copy_and_a_pause() {
+    let scene = Scene::recorded(&[], "upload 64; sync; flushed; graph 1; sync");
+    assert_eq!(scene.kernel_count(), 2);
+    assert_eq!(scene.query("select bytes from copies"), ["64"]);
+}
+
+#[test]
 fn marks_and_ranges_come_from_both_vendors_libraries() {
     let script = "nvtx outer; roctx inner; launch 1; end; nvtx-mark one; roctx-mark two; end; \
                   nvtx-domain solver sweep; sync; end";

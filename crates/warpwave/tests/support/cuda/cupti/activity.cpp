@@ -30,6 +30,9 @@ bool uses_system_thread_ids;
 std::atomic<bool> enabled[CUPTI_ACTIVITY_KIND_COUNT], selected[2][2048];
 std::atomic<size_t> dropped;
 std::atomic<uint32_t> flush_period_ms;
+// With the kind for copies between GPUs on, what the last work left behind if it was a copy.
+enum class LastCopy { None, Held, Freed };
+std::atomic<LastCopy> last_copy;
 
 // Each record is followed by padding and preceded by its size, which clients never see.
 size_t stride(size_t bytes) { return 8 + (bytes + 7) / 8 * 8; }
@@ -81,6 +84,10 @@ bool append(const void* record, size_t bytes, const uint64_t* start) {
 
 void cupti::add_record(const void* record, size_t bytes, const uint64_t* start) {
     const auto kind = static_cast<const CUpti_Activity*>(record)->kind;
+    if (kind == CUPTI_ACTIVITY_KIND_MEMCPY && enabled[CUPTI_ACTIVITY_KIND_MEMCPY2]) last_copy = LastCopy::Held;
+    if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && last_copy.exchange(LastCopy::None) == LastCopy::Freed &&
+        static_cast<const CUpti_ActivityKernel10*>(record)->graphId)
+        misuse("a graph was launched after a flush had freed the last copy, which crashes");
     const bool is_serial = kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && enabled[CUPTI_ACTIVITY_KIND_KERNEL];
     if ((enabled[kind] || is_serial) && append(record, bytes, start)) deliver(false);
 }
@@ -189,6 +196,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
             if (buffer.bytes) waiting.push_back(std::move(buffer));
         filling.clear();
     }
+    if (last_copy == LastCopy::Held) last_copy = LastCopy::Freed;
     deliver(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     return CUPTI_SUCCESS;
 }
