@@ -16,7 +16,7 @@ from pathlib import Path
 from timing import Run, run
 
 REPORT = "TraceLens.Reporting.generate_perf_report_pytorch"
-CATEGORIES = {"GEMM": "matmul", "CONV": "convolution", "SDPA": "attention"}
+CATEGORIES = {"GEMM": "matmul", "CONV": "convolution", "SDPA": "attention", "NORM": "normalization"}
 RUNS = 3
 
 Row = dict[str, str]
@@ -27,7 +27,7 @@ def best(*command: object) -> Run:
 
 
 def subject(category: str, operator: str, shapes: object) -> tuple[str, str]:
-    """The tools count a product at different levels of its wrappers, and the rest at the same."""
+    """The tools count these at different levels of their wrappers, and the rest at the same."""
     if category in CATEGORIES.values():
         return category, ""
     return operator, json.dumps(shapes)
@@ -55,13 +55,14 @@ def theirs(rows: list[Row]) -> Counter[tuple[str, str]]:
 def compare(warpwave: str, trace: Path) -> None:
     own = best(warpwave, "operators", trace, "--view", "flops", "--format", "csv")
     with tempfile.TemporaryDirectory() as folder:
-        flags = ["--profile_json_path", trace, "--output_csvs_dir", folder]
-        peer = best(sys.executable, "-m", REPORT, *flags)
+        report = [sys.executable, "-W", "ignore", "-m", REPORT, "--profile_json_path", trace]
+        peer = best(*report, "--output_xlsx_path", Path(folder, "report.xlsx"))
+        as_csv = run(*report, "--output_csvs_dir", folder)
         with Path(folder, "unified_perf_summary.csv").open() as file:
             expected = theirs(list(csv.DictReader(file)))
     found = ours(list(csv.DictReader(io.StringIO(own.output))))
     print(f"{trace.parent.name}/{trace.name}: {peer.wall_s / own.wall_s:.0f} times as fast")
-    print(f"  warpwave: {own}\n  TraceLens: {peer}")
+    print(f"  warpwave: {own}\n  TraceLens: {peer}\n  TraceLens, as CSV: {as_csv}")
     print(f"  all FLOPs: {found.total() / max(expected.total(), 1) - 1:+.2%}")
     for name in sorted({name for name, _ in expected}):
         keys = [key for key in expected if key[0] == name]
