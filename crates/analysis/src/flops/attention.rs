@@ -7,8 +7,7 @@ use crate::Category;
 /// Where an operator has what the formula needs.
 #[derive(Clone, Copy)]
 struct Signature {
-    /// `[batch, heads, length, width]`; else the length comes before the heads, and the mask of
-    /// unequal lengths ends at the last key, as in FlashAttention.
+    /// `[batch, heads, length, width]`; else the length comes before the heads.
     heads_first: bool,
     causal: usize,
     /// How many earlier keys a query sees.
@@ -45,7 +44,8 @@ impl Signature {
     }
 
     fn mask(self, call: &Call) -> Option<Mask> {
-        let causal = if self.heads_first { Mask::FromFirstKey } else { Mask::ToLastKey };
+        let is_flash = !self.heads_first || call.name.contains("flash");
+        let causal = if is_flash { Mask::ToLastKey } else { Mask::FromFirstKey };
         let flagged = call.inputs.flag(self.causal).map(|is| if is { causal } else { Mask::None });
         flagged.or_else(|| {
             let kind = call.inputs.integer(self.causal)?;

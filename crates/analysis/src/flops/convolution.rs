@@ -15,8 +15,9 @@ pub(super) fn work(call: &Call, outputs: &Outputs, kernels: &[Launched]) -> Resu
         return backward(call, kernels);
     }
     let tensors @ [input, weight] = call.inputs.tensors.first_chunk().ok_or(Unknown::NoShapes)?;
-    let mut wrappers = call.with_wrappers(Category::Convolution);
-    let output = wrappers.find_map(|call| Output::stated_by(&call).or(outputs.of(&call)));
+    let wrappers: Vec<_> = call.with_wrappers(Category::Convolution).collect();
+    let output = wrappers.iter().find_map(Output::stated_by);
+    let output = output.or_else(|| wrappers.iter().find_map(|call| outputs.of(call)));
     let output = output.ok_or(Unknown::Stride)?;
     // A wrapper may run its groups one by one.
     let elements = output.elements * (weight.elements() / output.weights.max(1.0));
@@ -82,33 +83,46 @@ impl Output {
 
 /// The outputs of forward operators, known from the gradients of the same size. `None` where calls
 /// on equal inputs had unequal ones.
-pub(super) struct Outputs(FxHashMap<OperatorId, Option<Output>>);
+pub(super) struct Outputs(FxHashMap<Forward, Option<Output>>);
+
+#[derive(PartialEq, Eq, Hash)]
+enum Forward {
+    Operator(OperatorId),
+    /// Of the input and the weight, in a trace that does not tie backward calls to forward ones.
+    Sizes([Vec<u64>; 2]),
+}
 
 impl Outputs {
     pub fn from_gradients(process: &Process) -> Self {
         let mut outputs = FxHashMap::default();
-        for (operator, id) in process.tables.operators.iter().zip((0..).map(OperatorId::from_index))
-        {
+        for (index, operator) in process.tables.operators.iter().enumerate() {
             if !process.strings[operator.name].ends_with("convolution_backward") {
                 continue;
             }
-            let call = Call::of(process, id);
-            let Some((gradients, forward)) = Gradients::of(&call).zip(forward_of(&call)) else {
+            let call = Call::of(process, OperatorId::from_index(index));
+            let Some(Gradients { input, output, weight, is_transposed }) = Gradients::of(&call)
+            else {
                 continue;
             };
-            let output = gradients.is_transposed.map(|is_transposed| Output {
-                elements: gradients.output.elements(),
-                is_transposed,
-                weights: gradients.weight.elements(),
-            });
-            let known = outputs.entry(forward.id).or_insert(output);
+            let (elements, weights) = (output.elements(), weight.elements());
+            let output =
+                is_transposed.map(|is_transposed| Output { elements, is_transposed, weights });
+            let forward = match forward_of(&call) {
+                Some(forward) => Forward::Operator(forward.id),
+                None => Forward::Sizes([input, weight].map(|tensor| tensor.sizes.clone())),
+            };
+            let known = outputs.entry(forward).or_insert(output);
             *known = output.filter(|_| *known == output);
         }
         Self(outputs)
     }
 
     fn of(&self, call: &Call) -> Option<Output> {
-        *self.0.get(&call.id)?
+        let by_sizes = || {
+            let tensors = call.inputs.tensors.first_chunk()?;
+            self.0.get(&Forward::Sizes(tensors.each_ref().map(|tensor| tensor.sizes.clone())))
+        };
+        *self.0.get(&Forward::Operator(call.id)).or_else(by_sizes)?
     }
 }
 

@@ -8,10 +8,19 @@ use indexmap::IndexMap;
 use super::{Cost, Throughput};
 use crate::flops::{Inputs, Unknown};
 use crate::roofline::Roof;
-use crate::{Category, Cell, Column, Fit, Kind, Table, row, units};
+use crate::{Category, Cell, Column, Fit, Kind, Table, kernel_label_within, row, units};
 
 /// More would crowd out the numbers.
 const MOST_SHOWN_TENSORS: usize = 3;
+const SHORT_NAME_WIDTH: usize = 22;
+const ABBREVIATIONS: [(&str, &str); 6] = [
+    ("scaled_dot_product", "sdp"),
+    ("convolution", "conv"),
+    ("attention", "attn"),
+    ("_with_indices", ""),
+    ("_backward", "_bwd"),
+    ("_forward", ""),
+];
 
 /// The calls of one operator on inputs of one shape and type.
 pub struct Rate<'c, 'a> {
@@ -46,28 +55,34 @@ impl<'c, 'a> Rate<'c, 'a> {
         Some((self.costs[0].bound()?.0, 100.0 * least_ns / self.duration_ns as f64))
     }
 
-    pub fn short_name(&self) -> &'a str {
-        self.costs[0].name().trim_start_matches("aten::").trim_start_matches('_')
+    /// As `cudnn_conv_bwd_input`.
+    pub fn short_name(&self) -> String {
+        let name = self.costs[0].name();
+        let Some(bare) = name.strip_prefix("aten::") else {
+            return kernel_label_within(name, SHORT_NAME_WIDTH).into();
+        };
+        let shorten = |name: String, (long, short)| name.replace(long, short);
+        ABBREVIATIONS.into_iter().fold(bare.trim_start_matches('_').into(), shorten)
     }
 
-    /// As `8x128 128x64`.
+    /// Of the tensors that say how much work it is, as `8x128 128x64`.
     pub fn short_shapes(&self) -> String {
-        let Cost { process, operator, .. } = *self.costs[0];
+        let (&Cost { process, operator, .. }, name) = (self.costs[0], self.costs[0].name());
         let inputs = operator.map(|id| Inputs::of(process, process.operator(id)));
-        let tensors = inputs.iter().flat_map(|inputs| &inputs.tensors);
-        // The weights of a normalisation say nothing, and neither do equal operands.
-        let most =
-            if self.costs[0].category == Category::Normalization { 1 } else { MOST_SHOWN_TENSORS };
+        let (skipped, most) = match Category::of_operator(name) {
+            Some(Category::Matmul) => (usize::from(name.contains("add")), 2),
+            Some(Category::Convolution) => {
+                (usize::from(name.ends_with("::convolution_backward")), 2)
+            }
+            Some(Category::Normalization) => (0, 1),
+            _ => (0, MOST_SHOWN_TENSORS),
+        };
+        let tensors = inputs.iter().flat_map(|inputs| &inputs.tensors).skip(skipped);
         let mut shapes: Vec<_> = (tensors.filter(|tensor| !tensor.sizes.is_empty()).take(most))
             .map(|tensor| tensor.sizes.iter().map(u64::to_string).collect::<Vec<_>>().join("x"))
             .collect();
-        match self.costs[0].category {
-            Category::Matmul => {}
-            // The input and the weight, as in the forward pass.
-            Category::Convolution if self.short_name() == "convolution_backward" => {
-                shapes.drain(..shapes.len().min(1));
-            }
-            _ => shapes.dedup(),
+        if most == MOST_SHOWN_TENSORS {
+            shapes.dedup();
         }
         shapes.join(" ")
     }
@@ -146,7 +161,9 @@ pub fn notes(costs: &[Cost]) -> Vec<String> {
     let mut missing = BTreeMap::<Unknown, f64>::new();
     for cost in costs {
         roofs.extend(cost.bound().map(|it| it.0).filter(|roof| !roofs.contains(roof)));
-        if let Err(cause) = cost.work.flops {
+        if let Some(cause) =
+            cost.work.flops.err().filter(|_| cost.category != Category::Communication)
+        {
             *missing.entry(cause).or_default() += 100.0 * cost.duration_ns as f64 / all_ns.max(1.0);
         }
     }
@@ -160,9 +177,10 @@ pub fn notes(costs: &[Cost]) -> Vec<String> {
             roofs.iter().map(|roof| roof.to_string()).collect::<Vec<_>>().join(", ")
         ))
     };
+    let has_shapes = costs.iter().any(|cost| !texts(cost)[0].is_empty());
     let missing = missing.into_iter().map(|(cause, share)| {
         let fix = match cause {
-            Unknown::NoShapes => " Give torch.profiler record_shapes=True.",
+            Unknown::NoShapes if !has_shapes => " Give torch.profiler record_shapes=True.",
             Unknown::Stride | Unknown::Gradients | Unknown::Mask => {
                 " `warpwave record --operators` records that."
             }

@@ -53,3 +53,32 @@ fn captures_without_scalars_give_what_is_certain() {
     let is_prefill = |row: &&CsvRow| row["category"] == "attention" && row["flops"].is_empty();
     assert!(rows.iter().find(is_prefill).unwrap()["note"].contains("causal"));
 }
+
+#[test]
+fn traces_of_both_vendors_have_the_flops_that_tracelens_counts() {
+    let Some(traces) = shared_data("traces/kineto") else { return };
+    for (model, matmul, attention) in [
+        ("Qwen_Qwen1.5-0.5B-Chat__1016005", 5.515e12, 2.457e11),
+        ("gaunernst_bert-small-uncased__1016001", 8.036e9, 1.629e8),
+    ] {
+        for gpu in ["h100", "mi300"] {
+            let rows = rows(&traces.join(format!("{gpu}/{model}.json.gz")));
+            for (category, expected) in [("matmul", matmul), ("attention", attention)] {
+                let is_counted =
+                    |row: &CsvRow| row["category"] == category && !row["flops"].is_empty();
+                let found = sum(&rows, "flops", is_counted);
+                assert!((found / expected - 1.0).abs() < 0.002, "{gpu}, {model}: {found}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_old_traces_convolutions_are_known_from_their_gradients() {
+    let Some(traces) = shared_data("more-traces") else { return };
+    let rows = rows(&traces.join("resnet50_no_loader_workers.json.gz"));
+    let of = |name: &str| sum(&rows, "flops", |row| row["operator"] == name);
+    let forward = of("aten::cudnn_convolution");
+    assert_eq!(forward % (32.0 * 2.0 * 4_087_136_256.0), 0.0);
+    assert_eq!(forward, of("aten::cudnn_convolution_backward_weight"));
+}

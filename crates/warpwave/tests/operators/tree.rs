@@ -178,3 +178,23 @@ fn a_deep_tree_prints_no_more_than_its_lines() {
     let shown = fixture.save().verb("operators", &[]).run().succeeds().stdout;
     assert!(shown.lines().all(|line| line.len() <= 200) && shown.contains("* gemm"));
 }
+
+#[test]
+fn a_graph_keeps_its_calls_however_many_others_come_between() {
+    let mut fixture = Fixture::default();
+    let (captured, other) =
+        (fixture.operator("Net/mm", "a.py:1"), fixture.operator("view", "a.py:2"));
+    let captured = Attribution { graph_node_id: Some(7), ..fixture.call(captured) };
+    fixture.process.tables.attributions.push(captured);
+    for time_ns in 1..=280_000 {
+        fixture.call(other);
+        let call = fixture.process.tables.operator_calls.last_mut().unwrap();
+        (call.start_ns, call.end_ns) = (time_ns, time_ns);
+    }
+    fixture.kernel("stray", 300_000, None);
+    for _ in 0..2 {
+        fixture.kernel("gemm", 1000, Some(7));
+    }
+    let rows = cells(&mut fixture.save().verb("operators", &[]), &["Operator", "Calls"]);
+    assert_eq!(rows, ["Net|2", "Net/mm|2", "(unattributed)|"]);
+}
