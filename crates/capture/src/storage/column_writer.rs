@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use indexmap::IndexSet;
 use parquet::basic::{Compression, Encoding, LogicalType, Repetition, Type as Physical, ZstdLevel};
-use parquet::column::writer::{ColumnCloseResult, ColumnWriter, get_column_writer};
-use parquet::data_type::{BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int64Type};
+use parquet::column::writer::{ColumnCloseResult, ColumnWriterImpl};
+use parquet::data_type::{
+    BoolType, ByteArray, ByteArrayType, DataType, DoubleType, Int32Type, Int64Type,
+};
 use parquet::errors::Result;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
-use parquet::schema::types::{ColumnDescPtr, Type};
-use rustc_hash::FxHashMap;
+use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor, Type};
+use rustc_hash::FxBuildHasher;
 use schema::{Column, ColumnKind, Text, Values};
 
 use crate::Strings;
@@ -59,39 +62,72 @@ pub(super) fn properties(columns: &[Column]) -> Arc<WriterProperties> {
     Arc::new(builder.build())
 }
 
+pub(super) type Encoded = (Bytes, ColumnCloseResult);
+
 pub(super) fn encode(
     (column, stored): (&Column, ColumnDescPtr),
-    properties: Arc<WriterProperties>,
+    properties: &Arc<WriterProperties>,
     values: &Values,
     strings: &Strings,
-) -> Result<(Bytes, ColumnCloseResult)> {
-    let mut bytes = TrackedWrite::new(Vec::new());
-    let output =
-        get_column_writer(stored, properties, Box::new(SerializedPageWriter::new(&mut bytes)));
-    let mut shared = FxHashMap::<u64, ByteArray>::default();
-    let mut share =
-        |bits, string: &dyn Fn() -> ByteArray| shared.entry(bits).or_insert_with(string).clone();
-    let closed = match column.kind {
-        ColumnKind::Integer => write::<Int64Type>(output, column, values, |bits| bits as i64),
-        ColumnKind::Real => write::<DoubleType>(output, column, values, f64::from_bits),
-        ColumnKind::Boolean => write::<BoolType>(output, column, values, |bits| bits != 0),
-        ColumnKind::Text => write::<ByteArrayType>(output, column, values, |bits| {
-            share(bits, &|| strings[Text::from_index(bits as usize)].into())
-        }),
-        ColumnKind::Label(labels) => write::<ByteArrayType>(output, column, values, |bits| {
-            share(bits, &|| labels[bits as usize].into())
-        }),
-    }?;
-    Ok((bytes.into_inner()?.into(), closed))
+) -> Result<Encoded> {
+    match column.kind {
+        ColumnKind::Integer => write::<Int64Type>(stored, properties, values, |bits| bits as i64),
+        ColumnKind::Real => write::<DoubleType>(stored, properties, values, f64::from_bits),
+        ColumnKind::Boolean => write::<BoolType>(stored, properties, values, |bits| bits != 0),
+        ColumnKind::Text => {
+            write_words(stored, properties, values, |at| &strings[Text::from_index(at as usize)])
+        }
+        ColumnKind::Label(labels) => {
+            write_words(stored, properties, values, |at| labels[at as usize])
+        }
+    }
+}
+
+/// The library would hash a string for each row. A dictionary is in order of first use whatever its
+/// type, so the rows are encoded as numbers, and follow the dictionary of the distinct words.
+fn write_words<'a>(
+    stored: ColumnDescPtr,
+    properties: &Arc<WriterProperties>,
+    values: &Values,
+    word: impl Fn(u64) -> &'a str,
+) -> Result<Encoded> {
+    let distinct: IndexSet<u64, FxBuildHasher> = values.iter().flatten().collect();
+    let bytes: usize = distinct.iter().map(|&bits| word(bits).len() + size_of::<u32>()).sum();
+    if distinct.is_empty() || bytes >= DICTIONARY_BYTES {
+        let shared: Vec<ByteArray> = distinct.iter().map(|&bits| word(bits).into()).collect();
+        let share = |bits| shared[distinct.get_index_of(&bits).unwrap_or_default()].clone();
+        return write::<ByteArrayType>(stored, properties, values, share);
+    }
+    let distinct = Values { bits: distinct.into_iter().collect(), present: None };
+    let (words, of_words) =
+        write::<ByteArrayType>(stored.clone(), properties, &distinct, |bits| word(bits).into())?;
+    let number = Arc::new(Type::primitive_type_builder(stored.name(), Physical::INT32).build()?);
+    let numbered = ColumnDescriptor::new(number, stored.max_def_level(), 0, stored.path().clone());
+    let (numbers, mut closed) =
+        write::<Int32Type>(Arc::new(numbered), properties, values, |bits| bits as i32)?;
+
+    let (of_words, of_numbers) = (of_words.metadata, &closed.metadata);
+    let dictionary = &words[..of_words.data_page_offset() as usize];
+    let chunk = [dictionary, &numbers[of_numbers.data_page_offset() as usize..]].concat();
+    let unpacked = of_numbers.uncompressed_size() + (bytes - 4 * distinct.bits.len()) as i64;
+    closed.metadata = (of_words.into_builder())
+        .set_num_values(of_numbers.num_values())
+        .set_total_compressed_size(chunk.len() as i64)
+        .set_total_uncompressed_size(unpacked)
+        .build()?;
+    closed.bytes_written = chunk.len() as u64;
+    Ok((chunk.into(), closed))
 }
 
 fn write<T: DataType>(
-    mut output: ColumnWriter,
-    column: &Column,
+    stored: ColumnDescPtr,
+    properties: &Arc<WriterProperties>,
     values: &Values,
     mut value: impl FnMut(u64) -> T::T,
-) -> Result<ColumnCloseResult> {
-    let typed = parquet::column::writer::get_typed_column_writer_mut::<T>(&mut output);
+) -> Result<Encoded> {
+    let (mut bytes, is_optional) = (TrackedWrite::new(Vec::new()), stored.max_def_level() > 0);
+    let pages = Box::new(SerializedPageWriter::new(&mut bytes));
+    let mut output = ColumnWriterImpl::<T>::new(stored, properties.clone(), pages);
     let (mut known, mut levels) = (Vec::new(), Vec::new());
     for (first, bits) in (0..).step_by(PIECE_ROWS).zip(values.bits.chunks(PIECE_ROWS)) {
         known.clear();
@@ -104,7 +140,8 @@ fn write<T: DataType>(
             levels.resize(bits.len(), 1);
             known.extend(bits.iter().map(|&bits| value(bits)));
         }
-        typed.write_batch(&known, column.optional.then_some(&levels), None)?;
+        output.write_batch(&known, is_optional.then_some(&levels), None)?;
     }
-    output.close()
+    let closed = output.close()?;
+    Ok((bytes.into_inner()?.into(), closed))
 }

@@ -123,7 +123,7 @@ impl TableWriter {
                 None => (&own_columns[position], &own[position]),
             };
             let column = (column, stored.column(position));
-            column_writer::encode(column, properties.clone(), values, &process.strings)
+            column_writer::encode(column, properties, values, &process.strings)
         });
         let chunks: Vec<_> = chunks.collect::<Result<_, _>>()?;
         let (mut group, mut checksum) = (self.writer.next_row_group()?, crc32fast::Hasher::new());
