@@ -22,7 +22,18 @@ struct CommandLine {
     verb: verbs::Verb,
 }
 
+/// Each row group frees what the next one asks for. Handing that back to the system in between
+/// doubles the time of a query.
+fn keep_freed_memory() {
+    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 8 << 20), (libc::M_TRIM_THRESHOLD, 32 << 20)]
+    {
+        // SAFETY: it takes no pointers, and glibc locks its own state.
+        unsafe { libc::mallopt(setting, bytes) };
+    }
+}
+
 pub fn main() -> ExitCode {
+    keep_freed_memory();
     recording::interrupt::handle();
     recording::observe(&progress::Terminal);
     let words: Vec<_> = std::env::args_os().collect();

@@ -25,7 +25,6 @@ pub struct Query {
 
 impl Query {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        keep_freed_memory();
         let database = Database::open(self.input.open_streamed()?)?;
         let explain = |error: SqlError| {
             let path = self.input.path.display();
@@ -37,15 +36,5 @@ impl Query {
         let (columns, rows) = answer(&mut query).map_err(explain)?;
         self.output.print_rows(&columns, rows.map(|row| row.map_err(explain)))?;
         Ok(ExitCode::SUCCESS)
-    }
-}
-
-/// Each row group frees what the next one asks for. Handing that back to the system in between
-/// doubles the time of a query.
-fn keep_freed_memory() {
-    for (setting, bytes) in [(libc::M_MMAP_THRESHOLD, 4 << 20), (libc::M_TRIM_THRESHOLD, 16 << 20)]
-    {
-        // SAFETY: it takes no pointers, and glibc locks its own state.
-        unsafe { libc::mallopt(setting, bytes) };
     }
 }

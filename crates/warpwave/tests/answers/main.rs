@@ -5,6 +5,7 @@ mod critical_path;
 mod diff;
 mod faults;
 mod findings;
+mod invariance;
 mod page;
 mod planted;
 mod program;

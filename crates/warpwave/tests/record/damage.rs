@@ -161,6 +161,36 @@ fn a_damaged_table_is_named() {
 }
 
 #[test]
+fn a_large_table_is_checked_in_the_parts_that_are_read() {
+    let mut process = capture::Process::default();
+    let launch_id = process.intern_launch(capture::Launch::default());
+    // Ids and lengths that do not compress take the file past the size that is checked whole.
+    process.tables.kernels.extend((1..=250_000_u64).map(|number| {
+        let noise = number.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29).wrapping_mul(number);
+        let (start_ns, dispatch_id) = ((number << 30) + (noise >> 35), noise as u32);
+        let end_ns = start_ns + (noise >> 7) % (1 << 29);
+        capture::Kernel { start_ns, end_ns, correlation_id: noise, dispatch_id, launch_id }
+    }));
+    let folder = tempfile::tempdir().unwrap();
+    let whole = capture::Capture { processes: vec![process] };
+    capture::storage::write(&whole, folder.path(), &NoProgress).unwrap();
+    let table =
+        capture::storage::process_folders(folder.path()).unwrap()[0].join("kernels.parquet");
+    let sound = fs::read(&table).unwrap();
+    let flipped = |offset: usize, window: [&str; 2]| {
+        let mut bytes = sound.clone();
+        bytes[offset] ^= 1;
+        fs::write(&table, bytes).unwrap();
+        let sql = "select count(*), max(end_ns) from kernels";
+        warpwave().arg("query").arg(folder.path()).arg(sql).args(window).run()
+    };
+    let (in_last_group, in_footer) = (sound.len() - 100_000, sound.len() - 100);
+    flipped(in_last_group, ["--end", "10s"]).succeeds();
+    flipped(in_last_group, ["--start", "10s"]).exits_with(1).says("kernels.parquet");
+    flipped(in_footer, ["--end", "10s"]).exits_with(1).says("kernels.parquet");
+}
+
+#[test]
 fn a_capture_from_a_newer_release_says_so() {
     let scene = Scene::recorded(&[], "launch 1; sync");
     fs::write(scene.capture.join("warpwave.json"), r#"{"version": 2, "job": ["new shape"]}"#)
