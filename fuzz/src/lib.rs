@@ -4,8 +4,7 @@
 use std::io;
 use std::path::Path;
 
-use analysis::KernelFilter;
-use analysis::summary::Summary;
+use analysis::summary::{Request, Summary};
 use capture::NoProgress;
 use formats::rocprofv3::{Style, View, json, prepare};
 use tempfile::TempDir;
@@ -20,7 +19,8 @@ pub fn folder() -> TempDir {
 /// Does what `report` and `export` do with an input.
 pub fn open_and_use(path: &Path) {
     let Ok(mut capture) = formats::open(path, &formats::Options::default()) else { return };
-    report::summary_json(&Summary::new(&capture, &KernelFilter::default()));
+    let Ok(summary) = Summary::new(&capture, &Request::default()) else { return };
+    report::summary_json(&summary);
 
     capture.processes.iter_mut().for_each(prepare);
     let (processes, layout) = (&capture.processes, formats::perfetto::Layout::default());

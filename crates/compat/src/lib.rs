@@ -11,6 +11,8 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::ExitCode;
 
+pub use rocprofv3::job_file::JobFile;
+
 /// It runs as `warpwave NAME …`, and when the binary itself is called NAME.
 pub struct FrontEnd {
     pub name: &'static str,

@@ -14,8 +14,9 @@ const COLLECTOR_SOURCES: [&str; 5] = [
 
 fn main() {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
-    // Clippy makes no program, so any file serves.
-    let collector = if cfg!(clippy) { "/dev/null".into() } else { build_collector(&workspace) };
+    // Clippy makes no program and a fuzzer records none, so any file serves.
+    let is_unused = cfg!(clippy) || env::var_os("CARGO_CFG_FUZZING").is_some();
+    let collector = if is_unused { "/dev/null".into() } else { build_collector(&workspace) };
     println!("cargo::rustc-env=WARPWAVE_COLLECTOR={}", collector.display());
     println!("cargo::rustc-env=WARPWAVE_COMMIT={}", commit(&workspace));
 }
