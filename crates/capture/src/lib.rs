@@ -29,6 +29,7 @@ mod slices;
 pub mod sql;
 pub mod storage;
 mod strings;
+pub mod temporary;
 pub mod timeline;
 mod whole_file;
 

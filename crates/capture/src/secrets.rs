@@ -1,12 +1,13 @@
-//! The command lines that an earlier release stored in tables, with their secrets.
+//! The secrets in the command lines that other tools, or an earlier release, have stored.
 
-use journal::secrets::mask_text;
+use journal::secrets::{mask_text, mask_words};
 
 use crate::{Cause, Process};
 
 impl Process {
-    /// That of a child which ran without the collector, and that of a workload.
-    pub fn mask_quoted_commands(&mut self) {
+    /// In its own, and in those that tables quote: an untraced child's, and a workload's.
+    pub fn mask_secrets(&mut self) {
+        mask_words(&mut self.info.command);
         let (strings, tables) = (&mut self.strings, &mut self.tables);
         let untraced = strings.find(Cause::UntracedChild.label());
         let command = strings.find("command");

@@ -9,14 +9,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use tempfile::{Builder, TempPath};
 
-use super::remove;
-
+/// Starts the name of each.
 pub const PREFIX: &str = ".warpwave-unfinished-";
 /// Another thread may still be adding files to a folder.
 const REMOVAL_TRIES: usize = 100;
 
-/// Each path, with whether the folder that it lies in was made for it.
-static EXISTING: Mutex<BTreeMap<PathBuf, bool>> = Mutex::new(BTreeMap::new());
+/// Each path, with how many of the folders above it were made for it.
+static EXISTING: Mutex<BTreeMap<PathBuf, usize>> = Mutex::new(BTreeMap::new());
 
 /// It is removed when dropped, and by [`remove_temporaries_then`].
 pub struct Temporary(PathBuf);
@@ -36,23 +35,30 @@ impl Temporary {
         &self.0
     }
 
-    pub(super) fn file_in(parent: &Path, mode: u32) -> io::Result<(Self, File)> {
-        let mut existing = existing();
-        let (file, path) = builder(mode).tempfile_in(parent)?.keep()?;
-        existing.insert(path.clone(), false);
-        Ok((Self(path), file))
-    }
-
     /// Makes `parent` if need be, and then removes it in the end if it stays empty.
-    pub(super) fn folder_in(parent: &Path, mode: u32) -> io::Result<Self> {
-        let (mut existing, is_new) = (existing(), !parent.exists());
-        fs::create_dir_all(parent)?;
-        let path = builder(mode).tempdir_in(parent)?.keep();
-        existing.insert(path.clone(), is_new);
-        Ok(Self(path))
+    pub fn file_in(parent: &Path, mode: u32) -> io::Result<(Self, File)> {
+        Self::new(parent, || Ok(builder(mode).tempfile_in(parent)?.keep()?))
     }
 
-    pub(super) fn move_to(&self, target: &Path, replaces: bool) -> io::Result<()> {
+    /// Likewise.
+    pub fn folder_in(parent: &Path, mode: u32) -> io::Result<Self> {
+        Ok(Self::new(parent, || Ok(((), builder(mode).tempdir_in(parent)?.keep())))?.0)
+    }
+
+    fn new<T>(
+        parent: &Path,
+        make: impl FnOnce() -> io::Result<(T, PathBuf)>,
+    ) -> io::Result<(Self, T)> {
+        let mut existing = existing();
+        let new_folders = parent.ancestors().take_while(|it| *it != "" && !it.exists()).count();
+        fs::create_dir_all(parent)?;
+        let (made, path) = make()?;
+        existing.insert(path.clone(), new_folders);
+        Ok((Self(path), made))
+    }
+
+    /// For a file.
+    pub fn move_to(&self, target: &Path, replaces: bool) -> io::Result<()> {
         let file = TempPath::try_from_path(&self.0)?;
         let moved = if replaces { file.persist(target) } else { file.persist_noclobber(target) };
         Ok(moved?)
@@ -62,8 +68,8 @@ impl Temporary {
 impl Drop for Temporary {
     fn drop(&mut self) {
         let mut existing = existing();
-        if let Some(owns_parent) = existing.remove(&self.0) {
-            clean_up(&self.0, owns_parent);
+        if let Some(new_folders) = existing.remove(&self.0) {
+            clean_up(&self.0, new_folders);
         }
     }
 }
@@ -71,7 +77,7 @@ impl Drop for Temporary {
 /// For an interrupt. No other thread makes or finishes an output before `end` has returned.
 pub fn remove_temporaries_then(end: impl FnOnce()) {
     let existing = existing();
-    existing.iter().for_each(|(path, &owns_parent)| clean_up(path, owns_parent));
+    existing.iter().for_each(|(path, &new_folders)| clean_up(path, new_folders));
     end();
 }
 
@@ -81,15 +87,18 @@ pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-fn clean_up(path: &Path, owns_parent: bool) {
+fn clean_up(path: &Path, new_folders: usize) {
     let is_refilled = |error: io::Error| error.kind() == io::ErrorKind::DirectoryNotEmpty;
     (0..REMOVAL_TRIES).find(|_| !remove(path).is_err_and(is_refilled));
-    if let Some(parent) = path.parent().filter(|_| owns_parent) {
-        let _ = fs::remove_dir(parent);
-    }
+    let _ = path.ancestors().skip(1).take(new_folders).try_for_each(fs::remove_dir);
 }
 
-fn existing() -> MutexGuard<'static, BTreeMap<PathBuf, bool>> {
+/// A file, or a folder with all that is in it. A link is not followed.
+pub fn remove(path: &Path) -> io::Result<()> {
+    if path.symlink_metadata()?.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+}
+
+fn existing() -> MutexGuard<'static, BTreeMap<PathBuf, usize>> {
     EXISTING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

@@ -149,7 +149,7 @@ impl Part {
             None => self.read_files(options)?,
         };
         capture.crop(options.window)?;
-        capture.processes.iter_mut().for_each(Process::mask_quoted_commands);
+        capture.processes.iter_mut().for_each(Process::mask_secrets);
         for Process { info, .. } in &mut capture.processes {
             info.rank = info.rank.or(self.rank);
         }

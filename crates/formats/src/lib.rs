@@ -41,11 +41,12 @@ mod unknown;
 pub mod workload;
 pub mod yaml;
 
+pub use capture::temporary::Temporary;
 pub use clock::shift_clock;
 pub use database::Database;
 pub use error::{At, Error, ErrorKind, Result};
 pub use export::Export;
 pub use format::{FileFormat, FolderFormat, Options};
 pub use input::{Part, is_readable, job_parts, open, open_all, open_streamed, parts};
-pub use output::{OutputFile, OutputFolder, Outputs, Set, Temporary};
+pub use output::{OutputFile, OutputFolder, Outputs, Set};
 pub use source::{Source, Stream};

@@ -64,12 +64,9 @@ pub(super) fn load_versioned<T: DeserializeOwned>(path: &Path) -> Result<T, Erro
 }
 
 /// A hidden file in `folder`, with the permissions of an ordinary one, that goes unless persisted.
-pub(super) fn draft(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)
-}
-
 pub(super) fn draft_json(folder: &Path, value: &impl Serialize) -> io::Result<NamedTempFile> {
-    let mut file = draft(folder)?;
+    let permissions = fs::Permissions::from_mode(0o666);
+    let mut file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
     file.write_all((serde_json::to_string_pretty(value)? + "\n").as_bytes())?;
     Ok(file)
 }

@@ -14,10 +14,11 @@ use serde::{Deserialize, Serialize};
 
 use super::StoredTable;
 use super::checksum::Checksums;
-use super::manifest::{draft, draft_json, load_versioned};
+use super::manifest::{draft_json, load_versioned};
 use super::table_file::TableFile;
 use super::table_writer::TableWriter;
 use crate::events::is_event_table;
+use crate::temporary::Temporary;
 use crate::{Error, Process, Progress, read_journal};
 
 const DESCRIPTION_FILE: &str = "process.json";
@@ -108,17 +109,14 @@ fn write_table(
 ) -> Result<Checksums, Error> {
     let (table, path) = (process.table(name), table_path(folder, name));
     let failed = Error::writing(&path);
-    let mut file = draft(folder).map_err(&failed)?;
+    let (draft, mut file) = Temporary::file_in(folder, 0o666).map_err(&failed)?;
     let identity = Some((process.info.pid, process.info.rank));
     let spooled = table.stored.filter(|stored| stored.final_for == identity);
     if let Some(mut spooled) = spooled.and_then(|stored| stored.file.nameless.as_ref()) {
-        spooled
-            .rewind()
-            .and_then(|()| io::copy(&mut spooled, file.as_file_mut()))
-            .map_err(&failed)?;
+        spooled.rewind().and_then(|()| io::copy(&mut spooled, &mut file)).map_err(&failed)?;
         progress.advance(table.row_count() as u64);
     } else {
-        let output = file.as_file().try_clone();
+        let output = file.try_clone();
         let mut writer = output
             .and_then(|file| TableWriter::new(file, table.columns(), true))
             .map_err(&failed)?;
@@ -129,8 +127,8 @@ fn write_table(
         }
         writer.finish(process).map_err(&failed)?;
     }
-    let checksums = Checksums::of(file.as_file()).map_err(&failed)?;
-    file.persist(&path).map_err(|failure| failed(failure.error))?;
+    let checksums = Checksums::of(&file).map_err(&failed)?;
+    draft.move_to(&path, true).map_err(&failed)?;
     Ok(checksums)
 }
 

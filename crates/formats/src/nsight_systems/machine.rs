@@ -21,7 +21,7 @@ impl Export<'_> {
         })?;
         self.database.scan("PROCESSES", ["globalPid", "name"], |[global, name]| {
             if let Some(process) = self.processes.existing(pid_of(global)) {
-                process.info.command = vec![journal::secrets::mask_text(&name.text())];
+                process.info.command = vec![name.text().into()];
             }
             Some(())
         })?;

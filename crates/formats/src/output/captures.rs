@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use capture::Tables;
 use capture::storage::{Manifest, RECORDING_PREFIX};
+use capture::{Tables, temporary};
 
 use super::authorship::{contains, head, is_empty_file};
 use super::{entries, is_real_folder, name};
@@ -69,7 +69,8 @@ fn is_file_of_process(path: &Path) -> bool {
 
 /// What a conversion that was killed leaves.
 fn is_draft(path: &Path) -> bool {
-    let random = name(path).strip_prefix(".tmp").unwrap_or_default();
+    let rest = |start| name(path).strip_prefix(start);
+    let random = rest(".tmp").or(rest(temporary::PREFIX)).unwrap_or_default();
     random.len() == 6 && random.bytes().all(|byte| byte.is_ascii_alphanumeric()) && is_file(path)
 }
 

@@ -11,10 +11,10 @@ mod ledger;
 mod occupancy;
 mod sets;
 mod staged;
-mod temporary;
 
-use std::fs;
 use std::path::{Path, PathBuf};
+
+use capture::temporary::remove;
 
 use crate::{At, Error, ErrorKind, Result};
 use inputs::Inputs;
@@ -23,7 +23,6 @@ pub use captures::ATTEMPT_PREFIX;
 pub use occupancy::Occupancy;
 pub use sets::Set;
 pub use staged::{OutputFile, OutputFolder, Published};
-pub use temporary::{Temporary, remove_temporaries_then};
 
 /// What one command may write.
 #[derive(Clone)]
@@ -88,11 +87,12 @@ impl Outputs {
         if content == Content::Records {
             self.inputs.check_outside_captures(path)?;
         }
+        let ends_like_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        if ends_like_folder || path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return Err(refusal(path, "it is a folder or a device", "Give the name of a file."));
+        }
         if path.symlink_metadata().is_err() {
             return Ok(false);
-        }
-        if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return Err(refusal(path, "it is a folder or a device", "Give the name of a file."));
         }
         self.inputs.check_spared(&[path.into()])?;
         let real = resolved(path);
@@ -118,6 +118,9 @@ impl Outputs {
         }
         if matches!(set, Set::Csv | Set::Capture) {
             self.inputs.check_not_given(folder)?;
+        }
+        if folder.symlink_metadata().is_ok() && !folder.is_dir() {
+            return Err(refusal(folder, "it already exists", "Give the name of a folder."));
         }
         let mut displaced = set.earlier_members(folder, self.replaces);
         displaced.extend(names.iter().map(|name| folder.join(name)));
@@ -192,8 +195,4 @@ fn is_real_folder(path: &Path) -> bool {
 
 fn name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
-fn remove(path: &Path) -> std::io::Result<()> {
-    if is_real_folder(path) { fs::remove_dir_all(path) } else { fs::remove_file(path) }
 }

@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use capture::temporary;
+
 use super::authorship::{head, is_empty_file, is_marked, is_readable, otf2_anchor};
 use super::ledger::Ledger;
-use super::{captures, entries, foreign, name, refusal, temporary};
+use super::{captures, entries, foreign, name, refusal};
 use crate::Result;
 use crate::rocprofv3::csv::file_stems;
 

@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use capture::temporary::{self, Temporary, remove};
+
 use super::captures::MANIFEST;
 use super::ledger::{self, Ledger};
-use super::temporary::{self, Temporary};
-use super::{Content, Outputs, Set, entries, name, plain, remove, resolved};
+use super::{Content, Outputs, Set, entries, name, plain, resolved};
 use crate::{At, Result};
 
 /// A buffered file. Dropped without [`OutputFile::finish`], it leaves nothing behind.
@@ -26,7 +27,6 @@ impl OutputFile {
         outputs.check_file(path, content)?;
         let real = resolved(path);
         let parent = real.parent().unwrap_or(&real);
-        fs::create_dir_all(parent).at(path)?;
         let (staged, file) = Temporary::file_in(parent, 0o666).at(path)?;
         let writer = BufWriter::with_capacity(1 << 18, file);
         Ok(Self { outputs: outputs.clone(), content, path: path.into(), writer, staged })

@@ -44,7 +44,7 @@ pub fn handle() {
 fn end_if_due() {
     let signal = RECEIVED.load(SeqCst);
     if signal != 0 && !IS_HELD.load(SeqCst) {
-        formats::output::remove_temporaries_then(|| {
+        capture::temporary::remove_temporaries_then(|| {
             exit_like(Exit::Signal(signal));
             // The first process of a container does not die of its own signals.
             // SAFETY: it takes no pointer.

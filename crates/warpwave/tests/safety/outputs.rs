@@ -37,6 +37,17 @@ fn a_forced_export_leaves_nothing_of_the_earlier_one_and_all_else() {
 }
 
 #[test]
+fn an_export_that_fails_leaves_not_even_a_folder() {
+    let scene = with_runs();
+    for format in ["csv", "json", "otf2", "capture"] {
+        scene.run(&format!("export typo --to {format} -o a/b/c")).exits_with(1).says("typo");
+    }
+    scene.run("export long --to json -o a/").exits_with(1).says("name of a file");
+    scene.run("export long --to csv -o short/warpwave.json").exits_with(1).says("name of a folder");
+    assert_eq!(scene.files("."), ["long", "short"]);
+}
+
+#[test]
 fn a_table_that_the_user_edited_is_theirs() {
     let scene = with_runs();
     scene.run("export long --to csv -o tables").succeeds();

@@ -57,7 +57,6 @@ fn describe(process: &mut Process, metadata: Metadata) {
     process.info.pid = metadata.pid;
     process.info.host = metadata.node.hostname.0;
     process.info.command = metadata.command.into_iter().map(|word| word.0).collect();
-    journal::secrets::mask_words(&mut process.info.command);
     (process.info.start_ns, process.info.end_ns) = (metadata.init_time, metadata.fini_time);
 }
 

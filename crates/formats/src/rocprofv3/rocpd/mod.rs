@@ -74,7 +74,7 @@ pub fn outline(path: &Path) -> Result<Capture> {
             let extdata: Value = serde_json::from_str(&extdata.text()).ok()?;
             let mut process = Process::default();
             Provenance::deserialize(extdata.get("warpwave")?).ok()?.restore(&mut process);
-            process.mask_quoted_commands();
+            process.mask_secrets();
             capture.processes.push(process);
             Some(())
         })?;
