@@ -47,7 +47,7 @@ impl Suspicion {
         let is_switch = switches.iter().any(|word| value.eq_ignore_ascii_case(word));
         match self {
             Self::Certain => !is_switch,
-            Self::Likely => !is_switch && !(value.len() <= 4 && value.parse::<u32>().is_ok()),
+            Self::Likely => !is_switch && (value.len() > 4 || value.parse::<u32>().is_err()),
             Self::Possible => looks_random(value) && !value.starts_with(['/', '.', '~']),
         }
     }
