@@ -36,7 +36,7 @@ impl Capture {
     pub fn load_measured_events(&mut self, progress: &dyn Progress) -> Result<(), Error> {
         let is_measured = |process: &&mut Process| {
             let tables = &process.tables;
-            tables.counters.len() + tables.counter_samples.len() + tables.pc_samples.len() > 0
+            process.has_counters() || tables.counter_samples.len() + tables.pc_samples.len() > 0
         };
         self.processes.iter_mut().filter(is_measured).try_for_each(|one| one.load_events(progress))
     }
@@ -77,12 +77,16 @@ impl Process {
 
     /// The rows of one table, wherever they are: `process.count::<Kernel>()`.
     pub fn count<R: Record>(&self) -> usize {
-        R::rows(&self.tables).len() + self.stored.get(R::TABLE).map_or(0, |all| all.row_count())
+        self.table(R::TABLE).row_count()
     }
 
     pub fn row_count(&self) -> u64 {
         let in_memory = self.tables.all().into_iter().map(|(_, table)| table.row_count());
-        in_memory.chain(self.stored.values().map(|table| table.row_count())).sum::<usize>() as u64
+        let packed = self.packed.iter().map(|counters| counters.row_count());
+        in_memory
+            .chain(self.stored.values().map(|table| table.row_count()))
+            .chain(packed)
+            .sum::<usize>() as u64
     }
 
     /// From the first record to the last; `None` without any.
@@ -110,6 +114,7 @@ impl Process {
         for (_, table) in self.tables.all_mut() {
             table.crop(&|period| window.overlaps(period), &|id| kept.contains(&id.into()));
         }
+        self.crop_packed_counters();
         if self.row_count() == before {
             return Ok(());
         }

@@ -10,6 +10,7 @@ use journal::rows::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::frame::PackedCounters;
 use crate::storage::StoredTable;
 use crate::{Error, Strings, TimeRange};
 
@@ -66,6 +67,8 @@ pub struct Process {
     pub is_cropped: bool,
     /// The event tables that are left on disk, by name.
     pub(crate) stored: BTreeMap<&'static str, Arc<StoredTable>>,
+    /// A workload's `counters` table, which is then empty in `tables`.
+    pub(crate) packed: Option<Arc<PackedCounters>>,
     launch_ids: FxHashMap<Launch, LaunchId>,
 }
 

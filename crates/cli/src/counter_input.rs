@@ -236,11 +236,11 @@ fn workload_in(path: &Path) -> anyhow::Result<Option<PathBuf>> {
 }
 
 pub fn missing_roofs(counted: &Counted) -> String {
-    let unmeasured = match counted.config {
-        Some(_) => {
+    let unmeasured = match counted.is_workload() {
+        true => {
             "No roofs were measured: the workload has no roofline.csv. Profile without --no-roof."
         }
-        None => &format!("No roofs were measured. {GIVE_ROOFS}"),
+        false => &format!("No roofs were measured. {GIVE_ROOFS}"),
     };
     counted.loss(Cause::UnreadableRoofs).unwrap_or(unmeasured).to_owned()
 }

@@ -1,6 +1,7 @@
 //! Counters together with what is known of the GPU that counted them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use capture::frame::Frame;
 use capture::{Capture, Device, Process};
@@ -13,7 +14,7 @@ pub const DEAD_COUNTERS_PROPERTY: &str = "dead_counters";
 
 #[derive(Debug, Default)]
 pub struct Profile {
-    pub frame: Frame,
+    pub frame: Arc<Frame>,
     /// Such as `gfx942` or `sm_90`; empty if the input does not say.
     pub architecture: String,
     /// What formulas know as `$name`.
@@ -25,8 +26,7 @@ pub struct Profile {
 
 impl Profile {
     pub fn from_capture(capture: &Capture) -> Result<Self, Error> {
-        let counted =
-            capture.processes.iter().filter(|process| !process.tables.counters.is_empty());
+        let counted = capture.processes.iter().filter(|process| process.has_counters());
         let frame = Frame::from_processes(&capture.processes);
         match counted.min_by_key(|process| (process.info.rank, process.info.pass)) {
             Some(process) if !frame.dispatches.is_empty() => Ok(Self::new(frame, process)),
@@ -35,7 +35,7 @@ impl Profile {
     }
 
     /// `process` describes the GPUs; its own kernels and counters are not read.
-    pub fn new(frame: Frame, process: &Process) -> Self {
+    pub fn new(frame: Arc<Frame>, process: &Process) -> Self {
         let used = frame.dispatches.first().and_then(|first| process.device(first.shape.gpu));
         let device = used.or(process.tables.devices.first()).copied().unwrap_or_default();
         let dead = process.property(None, DEAD_COUNTERS_PROPERTY).unwrap_or_default();

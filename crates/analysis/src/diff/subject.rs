@@ -68,7 +68,7 @@ impl<'a> Subject<'a> {
         let run = |(process, outline): (&'a capture::Process, Outline)| {
             let (mut all, mut paired) = (Vec::<Measured>::new(), 0);
             let (has_calls, has_counters) =
-                (process.count::<ApiCall>() > 0, !process.tables.counters.is_empty());
+                (process.count::<ApiCall>() > 0, process.has_counters());
             let run = Run::new(
                 process,
                 outline,

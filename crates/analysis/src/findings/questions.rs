@@ -90,7 +90,7 @@ fn what_limits(known: &Evidence) -> Open {
         true => {
             ("Its counters show no one cause. Samples would show where it waits", "--pc-sampling ")
         }
-        false if lacks(known.capture, |tables| &tables.counters) => {
+        false if !known.capture.processes.iter().any(capture::Process::has_counters) => {
             ("Counters would show what limits it", counter_flags(kernel))
         }
         false => ("It lacks the counters that would show what limits it", counter_flags(kernel)),

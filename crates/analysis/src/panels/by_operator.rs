@@ -10,7 +10,7 @@ impl Choice<'_> {
     pub fn retain_operators(&mut self, counted: &Counted, filter: &OperatorFilter) {
         // A workload's kernels are its joined dispatches. In a capture each pass has its own, and a
         // joined dispatch has the process and the start of the earliest.
-        let is_workload = counted.config.is_some();
+        let is_workload = counted.is_workload();
         let key = |pid: u32, id: u32, start_ns: u64| match is_workload {
             true => (0, id.into()),
             false => (pid, start_ns),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use capture::frame::Frame;
+use capture::frame::{Frame, WORKLOAD_PROPERTY};
 use capture::{Capture, Cause, Severity};
 use formats::workload::{Config, Workload};
 use metrics::{Catalog, MetricId, Profile};
@@ -14,7 +14,7 @@ const MOST_NAMED: usize = 8;
 
 pub struct Counted {
     pub profile: Profile,
-    /// Its kernels, operators and losses. That of a workload has no rows of counters.
+    /// Its kernels, operators and losses.
     pub capture: Capture,
     /// `None` unless it is a `rocprof-compute` workload.
     pub config: Option<Config>,
@@ -37,10 +37,22 @@ impl Counted {
         Ok(Self { profile: Profile::from_capture(&capture)?, capture, config: None, samples: None })
     }
 
+    /// Whether it is a workload, or a capture that was exported from one.
+    pub fn is_workload(&self) -> bool {
+        self.workload_blocks().is_some()
+    }
+
+    fn workload_blocks(&self) -> Option<&str> {
+        self.capture.processes.iter().find_map(|process| process.property(None, WORKLOAD_PROPERTY))
+    }
+
     /// The panels that a workload was collected for, with the two that describe it; empty for all.
     pub fn collected_panels(&self, catalog: &Catalog) -> Vec<MetricId> {
-        let words = self.config.iter().flat_map(Config::blocks);
-        let ids = words.filter_map(|word| catalog.resolve(&word).ok()).flatten();
+        let words = self.workload_blocks().unwrap_or_default().split(' ');
+        let ids = words
+            .filter(|word| !word.is_empty())
+            .filter_map(|word| catalog.resolve(word).ok())
+            .flatten();
         let mut panels: Vec<u32> = ids.map(|id| id.parts()[0]).collect();
         if !panels.is_empty() {
             panels.extend([0, 1]);

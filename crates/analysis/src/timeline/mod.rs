@@ -88,7 +88,7 @@ impl Timed for Call {
 /// Counters and PC sampling run kernels one at a time and hold up the host, so the time between
 /// kernels says nothing about the program.
 pub fn is_disturbed(process: &Process) -> bool {
-    !process.tables.counters.is_empty() || !process.tables.pc_samples.is_empty()
+    process.has_counters() || !process.tables.pc_samples.is_empty()
 }
 
 /// A vendor gives zeros for a kernel that it could not time.

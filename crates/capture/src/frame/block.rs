@@ -100,13 +100,6 @@ fn slab(bytes: usize) -> BytesMut {
 }
 
 impl Block {
-    /// NaN is a gap.
-    pub fn of_one(name: Text, rows: Vec<u32>, values: &[f64]) -> Self {
-        let mut packer = Packer { bounds: vec![0], ..Packer::default() };
-        packer.push_reals(values);
-        packer.finish([name].into(), rows)
-    }
-
     pub(super) fn column(&self, column: usize) -> Packed<'_> {
         Packed(&self.data[self.bounds[column] as usize..self.bounds[column + 1] as usize])
     }

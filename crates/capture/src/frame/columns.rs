@@ -35,6 +35,8 @@ struct Column {
 struct Layout {
     /// Every row has exactly one measured value.
     plain: bool,
+    /// And none of those is a gap.
+    is_whole: bool,
     has_gaps: OnceLock<bool>,
 }
 
@@ -75,7 +77,11 @@ impl Columns {
                 known.insert_full((families.collect(), has_holes.then_some(counter)));
             if is_new {
                 let plain = self.covers_once(counter, rows);
-                self.layouts.push(Layout { plain, has_gaps: OnceLock::new() });
+                self.layouts.push(Layout {
+                    plain,
+                    is_whole: plain && !has_holes,
+                    has_gaps: OnceLock::new(),
+                });
             }
             self.columns[counter.0 as usize].layout = layout;
         }
@@ -113,6 +119,11 @@ impl Columns {
 
     pub fn name(&self, counter: Counter) -> Text {
         *self.columns.get_index(counter.0 as usize).expect("a counter of this frame").0
+    }
+
+    /// Whether every row has one measured value.
+    pub fn is_whole(&self, counter: Counter) -> bool {
+        self.layout(counter).is_whole
     }
 
     pub fn known_gaps(&self, counter: Counter) -> &OnceLock<bool> {

@@ -6,7 +6,9 @@
 
 mod block;
 mod columns;
+mod gather;
 mod join;
+mod packed;
 mod passes;
 mod rotation;
 mod sites;
@@ -15,6 +17,8 @@ mod vectors;
 
 pub use block::{Block, Packer};
 pub use join::{Coverage, Identity, Readings, Repeats, Run};
+pub(crate) use packed::PackedCounters;
+pub use packed::WORKLOAD_PROPERTY;
 pub use passes::{ACCUMULATOR, accumulated_level, passes_by_counters};
 pub use rotation::{Policy, ROTATION_PROPERTY};
 pub use sites::SPREAD_PROPERTY;

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
-use rustc_hash::FxHashSet;
 
 use super::ROTATION_PROPERTY;
 use crate::Process;
@@ -37,8 +36,5 @@ pub(super) fn pass_of_each(processes: &[&Process]) -> Vec<u32> {
     if processes.len() < 2 || processes.iter().any(is_stated) {
         return processes.iter().map(|process| process.info.pass.unwrap_or(0)).collect();
     }
-    passes_by_counters(processes.iter().map(|process| {
-        let names: FxHashSet<_> = process.tables.counters.iter().map(|row| row.name).collect();
-        names.into_iter().map(|name| &process.strings[name]).collect()
-    }))
+    passes_by_counters(processes.iter().map(|process| process.counter_names()))
 }

@@ -1,57 +1,47 @@
 //! Between a frame and the `kernels` and `counters` tables.
 
-use std::iter::repeat_n;
+use std::sync::Arc;
 
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::passes::{ACCUMULATOR, accumulated_level, pass_of_each};
+use super::gather::Gatherer;
+use super::passes::{accumulated_level, pass_of_each};
 use super::sites::{Lenders, has_sites};
-use super::{Block, Counter, Dispatch, Frame, Identity, ROTATION_PROPERTY};
+use super::{Counter, Dispatch, Frame, Identity, ROTATION_PROPERTY};
 use super::{Readings, Repeats, Run, Shape};
-use crate::{CounterValue, Kernel, Launch, Process, Text};
+use crate::{CounterValue, Kernel, Launch, MeanDuration, Process, Text};
 
 impl Readings {
-    /// Adds the dispatches of `process` that have counters.
-    pub fn add_process(&mut self, process: &Process, pass: u32, lane: u32) {
-        let kernels: FxHashMap<u32, &Kernel> =
-            process.tables.kernels.iter().map(|kernel| (kernel.dispatch_id, kernel)).collect();
-        let mut runs = FxHashMap::<u32, u32>::default();
-        let mut columns = IndexMap::<_, (Vec<u32>, Vec<f64>), FxBuildHasher>::default();
-        for counter in &process.tables.counters {
-            let Some(kernel) = kernels.get(&counter.dispatch_id) else { continue };
-            let run = *runs.entry(counter.dispatch_id).or_insert_with(|| {
-                let dispatch = self.dispatch(process, kernel, lane);
-                self.runs.push(Run { pass, dispatch });
-                self.runs.len() as u32 - 1
-            });
-            let key = (counter.name, counter.instance, counter.imputed);
-            let (rows, values) = columns.entry(key).or_default();
-            rows.push(run);
-            values.push(counter.value);
-        }
-        let accumulated = accumulated_level(columns.keys().map(|key| &process.strings[key.0]));
-        for ((name, instance, imputed), (rows, values)) in columns {
-            let name = &process.strings[name];
-            let alias = accumulated.as_deref().filter(|_| name == ACCUMULATOR);
-            for (name, rows) in [name].into_iter().chain(alias).zip(repeat_n(rows, 2)) {
-                let name = match &process.strings[instance] {
-                    "" => self.strings.intern(name),
-                    instance => self.strings.intern(&format!("{name}[{instance}]")),
-                };
-                let mut block = Block::of_one(name, rows, &values);
-                block.imputed = imputed;
-                self.blocks.push(block);
-            }
-        }
+    /// Adds the dispatches of `process` that have counters; of a workload, all.
+    pub(super) fn add_process(&mut self, process: &Process, pass: u32, lane: u32) {
+        let rows = || process.tables.counters.iter();
+        let counted: FxHashSet<u32> = rows().map(|row| row.dispatch_id).collect();
+        let names: FxHashSet<Text> = rows().map(|row| row.name).collect();
+        let is_wanted = |id| process.packed.is_some() || counted.contains(&id);
+        let mut gatherer = Gatherer::default();
+        gatherer.runs = self.add_kernels(process, pass, lane, is_wanted);
+        gatherer.alias = accumulated_level(names.iter().map(|&name| &process.strings[name]));
+        process.counter_groups().for_each(|rows| gatherer.add(&rows, &process.strings, self));
+        gatherer.pack(&process.strings, self);
     }
 
-    /// Adds every dispatch of `process`, without its counters.
-    pub fn add_kernels(&mut self, process: &Process, lane: u32) {
-        for kernel in &process.tables.kernels {
-            let dispatch = self.dispatch(process, kernel, lane);
-            self.runs.push(Run { pass: 0, dispatch });
+    /// Adds dispatches without their counters, and returns the position of each by its id.
+    pub fn add_kernels(
+        &mut self,
+        process: &Process,
+        pass: u32,
+        lane: u32,
+        is_wanted: impl Fn(u32) -> bool,
+    ) -> FxHashMap<u32, u32> {
+        let means = process.tables.mean_durations.iter().map(|row| (row.dispatch_id, row.mean_ns));
+        let (means, mut positions): (FxHashMap<_, _>, _) = (means.collect(), FxHashMap::default());
+        for kernel in process.tables.kernels.iter().filter(|kernel| is_wanted(kernel.dispatch_id)) {
+            let mut dispatch = self.dispatch(process, kernel, lane);
+            dispatch.duration_ns = means.get(&dispatch.id).copied().unwrap_or(dispatch.duration_ns);
+            positions.insert(dispatch.id, self.runs.len() as u32);
+            self.runs.push(Run { pass, dispatch });
         }
+        positions
     }
 
     fn dispatch(&mut self, process: &Process, kernel: &Kernel, lane: u32) -> Dispatch {
@@ -71,7 +61,8 @@ impl Readings {
             accumulator_registers: launch.accumulator_registers.or(launch.registers.and(Some(0))),
             scalar_registers: launch.scalar_registers,
         };
-        let duration_ns = kernel.end_ns.saturating_sub(kernel.start_ns) as f64;
+        let stamped_ns = kernel.end_ns.saturating_sub(kernel.start_ns) as f64;
+        let duration_ns = if launch.doubtful_times { f64::NAN } else { stamped_ns };
         let (id, pid) = (kernel.dispatch_id, process.info.pid);
         Dispatch { id, pid, shape, start_ns: kernel.start_ns, duration_ns }
     }
@@ -79,27 +70,38 @@ impl Readings {
 
 impl Frame {
     /// The counters of `processes`, with their passes joined and their gaps imputed.
-    pub fn from_processes(processes: &[Process]) -> Self {
-        let mut counted: Vec<_> =
-            processes.iter().filter(|process| !process.tables.counters.is_empty()).collect();
+    pub fn from_processes(processes: &[Process]) -> Arc<Self> {
+        let mut counted: Vec<_> = processes.iter().filter(|one| one.has_counters()).collect();
+        match counted[..] {
+            [Process { packed: Some(only), .. }] => only.frame.clone(),
+            _ => Arc::new(Self::joined(&mut counted)),
+        }
+    }
+
+    pub fn joined(counted: &mut [&Process]) -> Self {
         counted.sort_by_key(|process| (process.info.rank, process.info.start_ns, process.info.pid));
         let mut readings = Readings::default();
         let mut lanes = FxHashMap::<u32, u32>::default();
-        for (process, pass) in counted.iter().zip(pass_of_each(&counted)) {
+        for (process, pass) in counted.iter().zip(pass_of_each(counted)) {
             let lane = lanes.entry(pass).or_default();
             readings.add_process(process, pass, *lane);
             *lane += 1;
         }
         let mut frame = readings.join(Identity::NameAndSize, Repeats::Mean);
+        frame.impute_as(counted);
+        frame
+    }
+
+    /// Fills gaps in the way that the processes state.
+    pub(super) fn impute_as(&mut self, counted: &[&Process]) {
         let policy = |process: &&Process| process.property(None, ROTATION_PROPERTY)?.parse().ok();
         if let Some(policy) = counted.iter().find_map(policy) {
             let fewest = counted.iter().find_map(|process| {
                 process.property(None, Self::FEWEST_LAUNCHES_PROPERTY)?.parse().ok()
             });
-            frame.rotate(policy, fewest.unwrap_or(0));
+            self.rotate(policy, fewest.unwrap_or(0));
         }
-        frame.lenders = Lenders::new(&frame, &counted);
-        frame
+        self.lenders = Lenders::new(self, counted);
     }
 
     /// The property that holds the `passes` of [`Frame::rotate`].
@@ -116,6 +118,7 @@ impl Frame {
                 registers: shape.registers,
                 accumulator_registers: shape.accumulator_registers,
                 scalar_registers: shape.scalar_registers,
+                doubtful_times: duration_ns.is_nan(),
                 ..Launch::default()
             };
             shape.grid.inspect(|&threads| launch.set_grid_threads([threads, 1, 1]));
@@ -125,16 +128,30 @@ impl Frame {
             let kernel =
                 Kernel { start_ns, end_ns, dispatch_id: id, launch_id, ..Kernel::default() };
             process.tables.kernels.push(kernel);
+            let mean = MeanDuration { dispatch_id: id, mean_ns: duration_ns };
+            process.tables.mean_durations.extend((duration_ns.fract() > 0.0).then_some(mean));
         }
     }
 
-    /// The measured and the imputed values of `counter`, as rows of `process`.
-    pub fn counter_rows(
+    /// Among the strings of `process`. A plain channel number, as in `TCC_HIT[3]`, is part of the name.
+    pub(super) fn name_and_instance(
         &self,
         counter: Counter,
         process: &mut Process,
-    ) -> impl Iterator<Item = CounterValue> + use<'_> {
-        let (name, instance) = split_instance(self.counter_name(counter), process);
+    ) -> (Text, Text) {
+        let column = self.counter_name(counter);
+        let parts = column.strip_suffix(']').and_then(|rest| rest.split_once('['));
+        let (name, instance) = parts.filter(|parts| parts.1.contains('=')).unwrap_or((column, ""));
+        (process.strings.intern(name), process.strings.intern(instance))
+    }
+
+    /// The measured and the imputed values of `counter`.
+    pub(super) fn rows(
+        &self,
+        counter: Counter,
+        name: Text,
+        instance: Text,
+    ) -> impl Iterator<Item = CounterValue> {
         let [mut measured, mut filled] = [(); 2].map(|()| vec![0.0; self.dispatches.len()]);
         self.read_measured(counter, &mut measured);
         self.read(counter, &mut filled);
@@ -154,13 +171,6 @@ impl Frame {
     }
 }
 
-/// A plain channel number, as in `TCC_HIT[3]`, is part of the name.
-fn split_instance(column: &str, process: &mut Process) -> (Text, Text) {
-    let parts = column.strip_suffix(']').and_then(|rest| rest.split_once('['));
-    let (name, instance) = parts.filter(|parts| parts.1.contains('=')).unwrap_or((column, ""));
-    (process.strings.intern(name), process.strings.intern(instance))
-}
-
 /// Adds the imputed rows to the `counters` table of a process whose counters rotated.
 pub fn impute(process: &mut Process) {
     if process.property(None, ROTATION_PROPERTY).is_some() {
@@ -171,7 +181,8 @@ pub fn impute(process: &mut Process) {
     let frame = Frame::from_processes(std::slice::from_ref(process));
     process.tables.counters.retain(|row| !row.imputed);
     for counter in frame.counters() {
-        let rows = frame.counter_rows(counter, process);
+        let (name, instance) = frame.name_and_instance(counter, process);
+        let rows = frame.rows(counter, name, instance);
         process.tables.counters.extend(rows.filter(|row| row.imputed));
     }
 }

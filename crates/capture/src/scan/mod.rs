@@ -14,8 +14,9 @@ use schema::{Column, Row, Scope, Table, TimeRange};
 pub use batch::Batch;
 pub(crate) use batch::{Bounds, CORRELATION, GRAPH_NODE, Limit, is_key};
 
+use crate::frame::PackedCounters;
 use crate::storage::StoredTable;
-use crate::{Error, Process};
+use crate::{CounterValue, Error, Process};
 
 /// The rows of a group, which is the unit that is written, skipped and decoded.
 pub(crate) fn batch_rows() -> usize {
@@ -35,13 +36,19 @@ pub(crate) fn position<R: Row>(name: &str) -> usize {
 pub struct Grouped<'a> {
     pub(crate) in_memory: &'a dyn Table,
     pub(crate) stored: Option<&'a Arc<StoredTable>>,
+    packed: Option<&'a PackedCounters>,
 }
 
 impl Process {
     /// Panics unless `name` is that of a field of [`Tables`](crate::Tables).
     pub fn table(&self, name: &str) -> Grouped<'_> {
         let found = self.tables.all().into_iter().find(|&(known, _)| known == name);
-        Grouped { in_memory: found.expect("a table's name").1, stored: self.stored.get(name) }
+        let packed = self.packed.as_deref().filter(|_| name == CounterValue::TABLE);
+        Grouped {
+            in_memory: found.expect("a table's name").1,
+            stored: self.stored.get(name),
+            packed,
+        }
     }
 
     /// The `columns`, by position, of the rows that overlap `period`, in stored order. A row that
@@ -87,19 +94,22 @@ impl Grouped<'_> {
     }
 
     pub fn row_count(&self) -> usize {
-        self.stored.map_or(self.in_memory.row_count(), |stored| stored.row_count())
+        let in_memory = self.packed.map_or(self.in_memory.row_count(), PackedCounters::row_count);
+        self.stored.map_or(in_memory, |stored| stored.row_count())
     }
 
     pub fn group_count(&self) -> usize {
         let in_memory = self.in_memory.row_count().div_ceil(batch_rows());
+        let in_memory = self.packed.map_or(in_memory, PackedCounters::group_count);
         self.stored.map_or(in_memory, |stored| stored.groups.len())
     }
 
     /// The positions of a group's rows in the table.
     pub fn rows(&self, group: usize) -> Range<usize> {
-        match self.stored {
-            Some(stored) => stored.groups[group].rows.clone(),
-            None => group * batch_rows()..self.row_count().min((group + 1) * batch_rows()),
+        match (self.stored, self.packed) {
+            (Some(stored), _) => stored.groups[group].rows.clone(),
+            (_, Some(packed)) => packed.rows(group),
+            _ => group * batch_rows()..self.row_count().min((group + 1) * batch_rows()),
         }
     }
 
@@ -109,9 +119,15 @@ impl Grouped<'_> {
         let limits = if is_cropped { Limit::of_period(self.columns(), period) } else { Vec::new() };
         match self.stored {
             Some(stored) => stored.read(&stored.groups[group], columns, &limits),
-            None => Batch::within(columns, &limits, |columns| {
-                Ok(Batch::of(self.in_memory, columns, self.rows(group)))
-            }),
+            None => Batch::within(columns, &limits, |columns| Ok(self.held(group, columns))),
+        }
+    }
+
+    /// A group that is in memory.
+    fn held(&self, group: usize, columns: &[usize]) -> Batch {
+        match self.packed.map(|packed| packed.group(group)) {
+            Some(rows) => Batch::of(&rows, columns, 0..rows.len()),
+            None => Batch::of(self.in_memory, columns, self.rows(group)),
         }
     }
 
@@ -127,7 +143,7 @@ impl Grouped<'_> {
         match self.stored {
             Some(stored) => stored.groups[group].bounds[column],
             None => {
-                let values = self.in_memory.values(column, self.rows(group));
+                let values = self.held(group, &[column]).columns.remove(0);
                 Bounds::of(&self.columns()[column], values.iter())
             }
         }

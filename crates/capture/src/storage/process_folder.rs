@@ -19,7 +19,7 @@ use super::table_file::TableFile;
 use super::table_writer::TableWriter;
 use crate::events::is_event_table;
 use crate::temporary::Temporary;
-use crate::{Error, Process, Progress, read_journal};
+use crate::{CounterValue, Error, Process, Progress, Record, read_journal};
 
 const DESCRIPTION_FILE: &str = "process.json";
 
@@ -61,8 +61,10 @@ pub(super) fn open(folder: &Path, progress: &dyn Progress) -> Result<Process, Er
         let file = TableFile::open(path, file, Some(checksums), table.columns(), strings)?;
         process.stored.insert(name, Arc::new(StoredTable::new(file)?));
     }
-    process.load_tables(|name| !is_event_table(name), progress)?;
+    process.load_tables(|name| !is_event_table(name) && name != CounterValue::TABLE, progress)?;
     process.drop_dangling_rows()?;
+    process.pack_stored_counters()?;
+    process.load_tables(|name| name == CounterValue::TABLE, progress)?;
     Ok(process)
 }
 

@@ -16,6 +16,7 @@ const LARGEST_KEPT_ID: u64 = 200_000;
 ///
 /// Some of this comes from calls and markers, so it is done before any are left out.
 pub fn prepare(process: &mut Process) {
+    process.unpack_counters();
     let api_calls = std::mem::take(&mut process.tables.api_calls);
     let known = api_calls.iter().filter(|call| call.correlation_id != 0);
     let calls = known.map(|call| (call.correlation_id, call)).collect();

@@ -1,7 +1,6 @@
 //! A run that several inputs hold, as a trace and its exports do.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
@@ -83,10 +82,6 @@ fn periods(batch: &Batch) -> impl Iterator<Item = (u64, u64)> {
 }
 
 fn can_be_one(original: &Process, other: &Process) -> bool {
-    fn counters(process: &Process) -> BTreeSet<&str> {
-        let names: FxHashSet<_> = process.tables.counters.iter().map(|row| row.name).collect();
-        names.into_iter().map(|name| &process.strings[name]).collect()
-    }
     let (a, b) = (&original.info, &other.info);
     // A capture is a part of a longer one only if both state the same start of their process.
     let can_be_part = original.folder.is_none()
@@ -98,7 +93,7 @@ fn can_be_one(original: &Process, other: &Process) -> bool {
         && (a.host == b.host || a.host.is_empty() || b.host.is_empty())
         // Some formats have no pid, and their reader takes a thread's id for it.
         && (a.pid == b.pid || a.source != b.source)
-        && counters(other).is_subset(&counters(original))
+        && other.counter_names().is_subset(&original.counter_names())
         && (other.tables.pc_samples.is_empty() || !original.tables.pc_samples.is_empty())
 }
 

@@ -17,8 +17,9 @@ mod write_machine;
 mod write_operators;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use capture::frame::{Counter, Frame, ROTATION_PROPERTY};
+use capture::frame::{Frame, ROTATION_PROPERTY, WORKLOAD_PROPERTY};
 use capture::{Capture, Cause, Process, ProcessInfo, Progress, Severity};
 
 pub use config::Config;
@@ -29,13 +30,11 @@ pub use write::{write, write_roofs};
 use crate::{Error, FolderFormat, Options, Result};
 
 const SOURCE: &str = "rocprof-compute";
-/// More rows than this would take the `counters` table past a gigabyte.
-const MOST_COUNTER_ROWS: usize = 40_000_000;
 
 #[derive(Debug)]
 pub struct Workload {
-    pub frame: Frame,
-    /// The machine, the kernels and the losses, but no counters.
+    pub frame: Arc<Frame>,
+    /// Its `counters` table is `frame`.
     pub process: Process,
     pub config: Config,
     /// The `rocprofv3` JSON file with its PC samples.
@@ -82,6 +81,9 @@ pub fn read(folder: &Path, progress: &dyn Progress) -> Result<Workload> {
     }
     machine.describe_gpus(&frame, &mut process);
     frame.write_kernels(&mut process);
+    let frame = Arc::new(frame);
+    process.set_counters(frame.clone());
+    process.add_property(None, WORKLOAD_PROPERTY, &config.blocks().join(" "));
     if let Err(error) = operator_trace::read(&files, &mut process) {
         process.add_loss(Cause::UnreadableFile, Severity::Lost, None, &error.to_string());
     }
@@ -96,36 +98,15 @@ impl Workload {
 
     fn into_capture(self) -> Result<Capture> {
         let mut sampled = self.sampled()?.unwrap_or_default();
-        let Self { frame, mut process, .. } = self;
-        if frame.counters().next().is_none() && !sampled.processes.is_empty() {
+        let mut process = self.process;
+        if !process.has_counters() && !sampled.processes.is_empty() {
             return Ok(sampled);
-        }
-        for counter in counters_that_fit(&frame, &mut process) {
-            let rows = frame.counter_rows(counter, &mut process);
-            process.tables.counters.extend(rows);
         }
         process.info.pass = (!sampled.processes.is_empty()).then_some(1);
         sampled.processes.iter_mut().for_each(|process| process.info.pass = Some(2));
         sampled.processes.insert(0, process);
         Ok(sampled)
     }
-}
-
-/// Those of single channels are the first to go.
-fn counters_that_fit(frame: &Frame, process: &mut Process) -> Vec<Counter> {
-    let mut counters: Vec<Counter> = frame.counters().collect();
-    let (all, room) = (counters.len(), MOST_COUNTER_ROWS / frame.dispatches.len().max(1));
-    if all > room {
-        counters.retain(|&counter| !frame.counter_name(counter).ends_with(']'));
-        counters.truncate(room);
-        let message = format!(
-            "The counters table has room for {} of this workload's {all} counters. `warpwave \
-             metrics` and `warpwave roofline` use them all.",
-            counters.len()
-        );
-        process.add_loss(Cause::SkippedRecords, Severity::Note, None, &message);
-    }
-    counters
 }
 
 pub(crate) struct WorkloadFolder;

@@ -42,3 +42,11 @@ row! {
         site: u32,
     }
 }
+
+row! {
+    /// The mean time of a dispatch that ran in several passes, where `kernels` has it rounded.
+    MeanDuration {
+        dispatch_id: u32 => Dispatch,
+        mean_ns: f64,
+    }
+}

@@ -132,6 +132,7 @@ tables! {
     60 => counters: CounterValue,
     61 => counter_samples: CounterSample,
     62 => counter_passes: CounterPass as WholeRun,
+    63 => mean_durations: MeanDuration,
 
     80 => operators: Operator,
     81 => operator_calls: OperatorCall,

@@ -93,6 +93,7 @@ impl Export {
         }
         print_notes(&decode_instructions(&mut capture.processes));
         if self.to != Target::Capture {
+            capture.processes.iter_mut().for_each(Process::unpack_counters);
             tell_what_to_expect(&capture.processes, self.to);
             match streams {
                 true => capture.processes.iter_mut().try_for_each(prepare_launches)?,

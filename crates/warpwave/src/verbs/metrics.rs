@@ -83,7 +83,7 @@ impl Metrics {
             notes.push(format!("-E defines no counter for {}.", profile.architecture));
         }
         let words = self.explain.as_ref().map_or(&self.blocks[..], std::slice::from_ref);
-        if counted.config.is_none() || catalog.panels.is_empty() || !words.is_empty() {
+        if !counted.is_workload() || catalog.panels.is_empty() || !words.is_empty() {
             catalog.add_recorded(&profile.frame);
         }
         if !words.is_empty() {

@@ -11,5 +11,6 @@ mod golden;
 mod layouts;
 mod manual;
 mod passes;
+mod routes;
 mod saved_files;
 mod trust;
