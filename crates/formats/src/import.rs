@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use capture::storage::Overflow;
 use capture::{
-    Capture, Cause, Device, Launch, Process, ProcessInfo, Severity, Tables, Vendor, WaitKind,
+    Capture, Cause, Device, Launch, Parts, Process, ProcessInfo, Request, Severity, Vendor,
+    WaitKind,
 };
 use rustc_hash::FxHashMap;
 
@@ -13,17 +15,32 @@ use crate::Source;
 pub struct Processes {
     source: &'static str,
     by_pid: BTreeMap<u32, Process>,
+    overflows: BTreeMap<u32, Overflow>,
 }
 
 impl Processes {
     pub fn new(source: &'static str) -> Self {
-        Self { source, by_pid: BTreeMap::new() }
+        Self { source, by_pid: BTreeMap::new(), overflows: BTreeMap::new() }
     }
 
     pub fn get(&mut self, pid: u32) -> &mut Process {
         self.by_pid.entry(pid).or_insert_with(|| {
             Process::new(ProcessInfo { pid, source: self.source.into(), ..ProcessInfo::default() })
         })
+    }
+
+    /// For adding a kernel or a call, of which the earlier ones may have gone to disk.
+    pub fn relieved(&mut self, pid: u32) -> &mut Process {
+        if let Some(process) = self.by_pid.get_mut(&pid) {
+            self.overflows.entry(pid).or_default().relieve(process);
+        }
+        self.get(pid)
+    }
+
+    /// Call it after the last use of [`Self::relieved`].
+    pub fn finish_overflows(&mut self) -> crate::Result<()> {
+        let mut overflows = std::mem::take(&mut self.overflows).into_iter();
+        Ok(overflows.try_for_each(|(pid, overflow)| overflow.finish(self.get(pid)))?)
     }
 
     /// For a fact that is no reason to list a process.
@@ -111,14 +128,19 @@ pub fn renumber_devices(process: &mut Process) {
 }
 
 /// Gives each event record the times of its call. One without a call, or seen before, is dropped.
-pub fn time_event_records(tables: &mut Tables) {
-    let records = tables.waits.iter().filter(|wait| wait.kind == WaitKind::EventRecord);
+pub fn time_event_records(process: &mut Process) -> crate::Result<()> {
+    let records = process.tables.waits.iter().filter(|wait| wait.kind == WaitKind::EventRecord);
     let mut times: FxHashMap<_, _> = records.map(|wait| (wait.correlation_id, None)).collect();
-    for call in &tables.api_calls {
-        times
-            .entry(call.correlation_id)
-            .and_modify(|time| *time = Some((call.start_ns, call.end_ns)));
+    if !times.is_empty() {
+        for slice in process.slices(&Request::whole_run(Parts::API_CALLS)) {
+            for call in slice?.tables.api_calls {
+                times
+                    .entry(call.correlation_id)
+                    .and_modify(|time| *time = Some((call.start_ns, call.end_ns)));
+            }
+        }
     }
+    let tables = &mut process.tables;
     tables.waits.retain_mut(|wait| {
         wait.kind != WaitKind::EventRecord
             || (times.remove(&wait.correlation_id).flatten())
@@ -126,6 +148,7 @@ pub fn time_event_records(tables: &mut Tables) {
                 .is_some()
     });
     tables.waits.sort_by_key(|wait| wait.start_ns);
+    Ok(())
 }
 
 pub fn note_unparsed(process: &mut Process, source: &Source, count: u64) {

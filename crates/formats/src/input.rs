@@ -166,7 +166,7 @@ impl Part {
         let mut capture = FILE_FORMATS[format].read(&sources, options)?;
         crate::limits::check_total_time(&capture).at(self.path())?;
         for process in &mut capture.processes {
-            Check::whole(FILE_FORMATS[format].origin(), process);
+            Check::imported(FILE_FORMATS[format].origin(), process)?;
         }
         Ok(capture)
     }

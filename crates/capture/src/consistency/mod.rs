@@ -4,6 +4,7 @@
 //! whose times cannot be trusted get `doubtful_times`, and each kind of fault becomes a loss.
 
 mod holes;
+mod imported;
 mod launches;
 mod repeats;
 mod streams;
@@ -53,14 +54,6 @@ impl Check {
     pub fn new(origin: Origin) -> Self {
         let (streams, counts, held) = Default::default();
         Self { origin, launches: Launches::new(origin), streams, counts, held }
-    }
-
-    /// For a process that holds all its records.
-    pub fn whole(origin: Origin, process: &mut Process) {
-        holes::drop_marks(process);
-        let mut check = Self::new(origin);
-        check.add(process, true);
-        check.finish(process);
     }
 
     /// Checks the records that `process` holds now, which follow those of earlier batches. A kernel

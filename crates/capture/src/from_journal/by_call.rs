@@ -15,7 +15,7 @@ use crate::{Error, Process, TimeRange};
 pub(super) const TABLES: [&str; 6] =
     ["kernels", "copies", "memsets", "allocations", "waits", "api_calls"];
 
-struct ByCall;
+pub(crate) struct ByCall;
 
 macro_rules! by_call {
     ($($type:ty: |$row:pat_param| $rest:expr,)+) => {$(

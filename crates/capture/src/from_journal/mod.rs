@@ -3,7 +3,7 @@
 //! One pass over the journal sets its events aside. A second takes them in the order of their
 //! correlation ids, which brings each record together with its call, and completes them.
 
-mod by_call;
+pub(crate) mod by_call;
 mod calls;
 mod counters;
 mod damage;

@@ -8,6 +8,7 @@ mod column_reader;
 mod column_writer;
 mod footer;
 mod manifest;
+mod overflow;
 mod process_folder;
 mod spool;
 mod stored_table;
@@ -21,6 +22,7 @@ use journal::rows::{Cause, Severity};
 use rayon::prelude::*;
 
 pub use manifest::Manifest;
+pub use overflow::Overflow;
 pub use process_folder::write_process;
 pub use spool::Spool;
 pub(crate) use stored_table::StoredTable;

@@ -106,7 +106,7 @@ impl Trace {
             self.ranks.insert((None, None), Rank::default());
         }
         let finish = |((number, _), rank): (_, Rank)| rank.finish(number, &self.header);
-        let mut processes: Vec<_> = self.ranks.into_iter().map(finish).collect();
+        let mut processes = self.ranks.into_iter().map(finish).collect::<Result<Vec<_>>>()?;
         flaws.note(source, &mut processes);
         self.owners.values().for_each(|owners| owners.note_doubts(&mut processes[0]));
         Ok(Capture { processes })

@@ -189,12 +189,12 @@ impl Rank {
             || !self.range_profiler.is_empty()
     }
 
-    pub fn finish(self, rank: Option<u32>, header: &Header) -> Process {
+    pub fn finish(self, rank: Option<u32>, header: &Header) -> crate::Result<Process> {
         let mut process = self.process;
         self.device_work.finish(&mut process);
         self.range_profiler.finish(&mut process);
         self.operators.finish(&mut process);
-        time_event_records(&mut process.tables);
+        time_event_records(&mut process)?;
         header.describe(&mut process, self.calls_hip);
         process.info.rank = rank.or(process.info.rank);
         let own = self.thread_names.into_iter().filter(|(pid, _)| *pid == Some(process.info.pid));
@@ -207,7 +207,7 @@ impl Rank {
         let window = recorded.map(|TimeRange { start_ns, end_ns }| Window { start_ns, end_ns });
         process.tables.windows.extend(window);
         shift_clock(&mut process, |time| time.saturating_add(header.base_ns()));
-        process
+        Ok(process)
     }
 }
 

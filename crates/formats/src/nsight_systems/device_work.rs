@@ -56,7 +56,7 @@ impl Export<'_> {
             let [name, short, symbol, registers, fixed, dynamic, local, graph, node, sizes @ ..] =
                 own;
             let work = Work::new(work)?;
-            let process = self.processes.get(work.pid);
+            let process = self.processes.relieved(work.pid);
             let name = if self.names.get(name).is_empty() { short } else { name };
             let shared = fixed.number::<u32>().zip(dynamic.number());
             let mut launch = Launch {
@@ -82,7 +82,7 @@ impl Export<'_> {
     pub(super) fn read_graphs(&mut self) -> Result<()> {
         self.database.scan_both("CUPTI_ACTIVITY_KIND_GRAPH_TRACE", WORK, ["graphId"], |work, [graph]| {
             let (work, graph_id) = (Work::new(work)?, graph.number());
-            let process = self.processes.get(work.pid);
+            let process = self.processes.relieved(work.pid);
             let name = process.strings.intern(&format!("CUDA graph {}", graph_id.unwrap_or(0)));
             work.add_kernel(process, Launch { name, graph_id, ..Launch::default() });
             let message = "Each launch of a CUDA graph counts as one kernel, since only whole graphs \

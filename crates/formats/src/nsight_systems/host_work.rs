@@ -25,7 +25,7 @@ impl Export<'_> {
             }
             let TimeRange { start_ns, end_ns } = start.until(end)?;
             let name = without_version(self.names.get(name));
-            let process = self.processes.get(pid_of(global));
+            let process = self.processes.relieved(pid_of(global));
             process.tables.api_calls.push(ApiCall {
                 name: process.strings.intern(name),
                 api: if name.starts_with("cuda") { Api::Runtime } else { Api::Driver },

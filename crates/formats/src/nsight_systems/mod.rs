@@ -48,13 +48,14 @@ impl FileFormat for NsightSystems {
         export.read_memsets()?;
         export.read_allocations()?;
         export.read_calls()?;
+        export.processes.finish_overflows()?;
         export.read_markers()?;
         export.read_waits()?;
         export.read_machine()?;
         let mut processes = export.processes;
         for process in processes.iter_mut() {
             process.number_dispatches();
-            time_event_records(&mut process.tables);
+            time_event_records(process)?;
         }
         let cause = "this Nsight Systems export has no CUDA or NVTX records";
         let diagnostics = diagnostics(&database)?;

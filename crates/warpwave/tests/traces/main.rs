@@ -10,6 +10,7 @@ mod kineto_host;
 mod kineto_slips;
 mod launchers;
 mod legacy_rocprof;
+mod long_imports;
 mod nsight_systems;
 mod ranks;
 mod ranks_of_files;

@@ -16,7 +16,9 @@ pub fn set(sources: &[Source], options: &Options) -> Result<Capture> {
     let mut files: Vec<_> =
         sources.iter().filter_map(|source| Some((Content::of(source)?, source))).collect();
     files.sort_by_key(|&(content, _)| content);
-    let mut set = Set::default();
+    let is_measured =
+        |file: &(Content, _)| matches!(file.0, Content::Counters | Content::PcSamples);
+    let mut set = Set { is_trace_only: !files.iter().any(is_measured), ..Set::default() };
     if files.first().is_some_and(|&(content, _)| content != Content::Agents)
         && let Some(agents) = agent_file_beside(&sources[0])
     {
@@ -34,7 +36,7 @@ pub fn set(sources: &[Source], options: &Options) -> Result<Capture> {
         return Err(no_records(content, source.path()));
     }
     let processes = set.processes.into_values().map(|process| finish(process, &sources[0]));
-    Ok(Capture { processes: processes.collect() })
+    Ok(Capture { processes: processes.collect::<Result<_>>()? })
 }
 
 fn no_records(content: Content, path: &Path) -> Error {
@@ -57,8 +59,8 @@ fn agent_file_beside(source: &Source) -> Option<Source> {
     found.filter(|source| Content::of(source) == Some(Content::Agents))
 }
 
-fn finish(process: SetProcess, source: &Source) -> Process {
-    let mut process = process.finish();
+fn finish(process: SetProcess, source: &Source) -> Result<Process> {
+    let mut process = process.finish()?;
     // The kernel file has no process id, but the default prefix is one, and so is the main thread's.
     let name = source.path().file_name().unwrap_or_default().to_string_lossy();
     let prefix = name.split('_').next().and_then(|prefix| prefix.parse().ok());
@@ -66,13 +68,14 @@ fn finish(process: SetProcess, source: &Source) -> Process {
     if process.info.pid == 0 {
         process.info.pid = threads.find(|&thread| Some(thread) == prefix).unwrap_or(0);
     }
-    process
+    Ok(process)
 }
 
 /// Most sets are of one process. Those from `rocpd convert` tell theirs apart by a guid, and files
 /// that were joined by the process id.
 #[derive(Default)]
 struct Set {
+    is_trace_only: bool,
     agents: Vec<Facts>,
     processes: IndexMap<Box<str>, SetProcess>,
 }
@@ -144,7 +147,9 @@ impl Set {
             None => {
                 let own = |facts: &&Facts| facts.get("guid").is_none_or(|own| own == guid);
                 let agents: Vec<Facts> = self.agents.iter().filter(own).cloned().collect();
-                self.processes.insert_full(key.into(), SetProcess::new(&agents)).0
+                self.processes
+                    .insert_full(key.into(), SetProcess::new(&agents, self.is_trace_only))
+                    .0
             }
         };
         let process = &mut self.processes[at];

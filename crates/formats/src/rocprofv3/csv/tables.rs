@@ -1,5 +1,6 @@
 //! From a row of any file of a set to the rows of a process.
 
+use capture::storage::Overflow;
 use capture::{
     Allocation, Cause, Direction, Kernel, Launch, MemoryCopy, Memset, PcSample, Process,
     SamplingMethod, Severity, Text,
@@ -18,6 +19,8 @@ use crate::sheet::{Column, Row};
 pub struct SetProcess {
     pub import: Import,
     pub has_untimed_kernels: bool,
+    /// `None` if counters or samples will look the kernels up.
+    overflow: Option<Overflow>,
     agents: AgentLabels,
     dispatches: FxHashSet<u32>,
     has_unnumbered_kernels: bool,
@@ -26,12 +29,13 @@ pub struct SetProcess {
 }
 
 impl SetProcess {
-    pub fn new(agents: &[Facts]) -> Self {
+    pub fn new(agents: &[Facts], is_trace_only: bool) -> Self {
         let mut import = Import::new("rocprofv3");
         Self {
             agents: AgentLabels::new(agents, &mut import),
             import,
             has_untimed_kernels: false,
+            overflow: is_trace_only.then(Overflow::default),
             dispatches: FxHashSet::default(),
             has_unnumbered_kernels: false,
             names: FxHashMap::default(),
@@ -40,6 +44,7 @@ impl SetProcess {
 
     pub fn add(&mut self, content: Content, row: &Row, at: &Columns) -> Result<()> {
         check_is_record(row, at)?;
+        self.overflow.iter_mut().for_each(|overflow| overflow.relieve(&mut self.import.process));
         match content {
             Content::Calls => self.add_call(row, at),
             Content::Kernels => self.add_kernel(row, at, span(row, at)?),
@@ -53,11 +58,12 @@ impl SetProcess {
         }
     }
 
-    pub fn finish(mut self) -> Process {
+    pub fn finish(mut self) -> Result<Process> {
+        self.overflow.map_or(Ok(()), |overflow| overflow.finish(&mut self.import.process))?;
         if self.has_unnumbered_kernels {
             self.import.process.number_dispatches();
         }
-        self.import.finish()
+        Ok(self.import.finish())
     }
 
     fn add_call(&mut self, row: &Row, at: &Columns) -> Result<()> {

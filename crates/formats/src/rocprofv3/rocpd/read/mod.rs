@@ -6,6 +6,7 @@ mod records;
 
 use std::borrow::Cow;
 
+use capture::storage::Overflow;
 use capture::{Launch, Process};
 use rusqlite::types::ValueRef;
 use rusqlite::{Result, Row};
@@ -25,19 +26,24 @@ pub fn processes(
     let listed =
         all.each("SELECT id FROM rocpd_info_process@", |row| row.get(0).map(|id| ids.push(id)));
     listed.at(source.path())?;
+    let sql = format!("SELECT NOT EXISTS (SELECT 1 FROM rocpd_pmc_event{suffix})");
+    let is_trace_only = database.query_row(&sql, [], |row| row.get(0)).unwrap_or(false);
     let read = |process| {
-        let mut reader = Reader::new(Tables { process, ..all });
+        let mut reader = Reader::new(Tables { process, ..all }, is_trace_only);
         for step in Reader::STEPS {
             // Of a file that is cut off, each table gives the rows before its first missing page.
-            step(&mut reader)
-                .or_else(|error| if database.was_cut() { Ok(()) } else { Err(error) })?;
+            let read = step(&mut reader);
+            read.or_else(|error| if database.was_cut() { Ok(()) } else { Err(error) })
+                .at(source.path())?;
         }
+        let Reader { mut import, overflow, .. } = reader;
+        overflow.map_or(Ok(()), |overflow| overflow.finish(&mut import.process))?;
         if database.was_cut() {
-            source.note_cut(&mut reader.import.process);
+            source.note_cut(&mut import.process);
         }
-        Ok(reader.import.finish())
+        Ok(import.finish())
     };
-    ids.into_iter().map(read).collect::<Result<_>>().at(source.path())
+    ids.into_iter().map(read).collect()
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +89,8 @@ fn look_up<T: Copy>(map: &FxHashMap<u64, T>, row: &Row, column: usize) -> Option
 struct Reader<'a> {
     tables: Tables<'a>,
     import: Import,
+    /// `None` if counters will look the kernels up.
+    overflow: Option<Overflow>,
     strings: FxHashMap<u64, String>,
     threads: FxHashMap<u64, u32>,
     devices: FxHashMap<u64, u32>,
@@ -109,13 +117,14 @@ impl<'a> Reader<'a> {
         Self::allocations,
     ];
 
-    fn new(tables: Tables<'a>) -> Self {
+    fn new(tables: Tables<'a>, is_trace_only: bool) -> Self {
         let (strings, threads, devices, symbols, dispatch_of_event, counter_times) =
             Default::default();
         let import = Import::new("rocpd");
         Self {
             tables,
             import,
+            overflow: is_trace_only.then(Overflow::default),
             strings,
             threads,
             devices,

@@ -63,7 +63,12 @@ impl Reader<'_> {
                 dispatch_id,
                 launch_id,
             });
-            self.dispatch_of_event.extend(number(row, 18).map(|event| (event, dispatch_id)));
+            match &mut self.overflow {
+                Some(overflow) => overflow.relieve(process),
+                None => {
+                    self.dispatch_of_event.extend(number(row, 18).map(|event| (event, dispatch_id)))
+                }
+            }
             Ok(())
         })
     }
@@ -107,6 +112,7 @@ impl Reader<'_> {
         let name =
             self.import.process.strings.intern(extra["message"].as_str().unwrap_or(operation));
         self.import.add_span(kind, operation, name, span);
+        self.overflow.iter_mut().for_each(|overflow| overflow.relieve(&mut self.import.process));
         Ok(())
     }
 
