@@ -31,8 +31,8 @@ impl Builder {
         self.suffixes.iter().any(|known| known == suffix)
     }
 
-    /// SQLite reads through all declarations for each new table, which for thousands of tables
-    /// takes minutes. So those of a set are held back, while the connection goes on knowing them.
+    /// SQLite goes through all its tables for each new one, which for thousands takes minutes. So it
+    /// is made to forget those of a finished set until the end; their pages stay.
     pub fn finish_set(&mut self, suffix: String) -> Result<()> {
         let mut declared = self.database.prepare("SELECT * FROM sqlite_master")?;
         let cells = |row: &rusqlite::Row| <(_, _, _, _, _)>::try_from(row).map(<[Value; 5]>::from);
@@ -40,7 +40,7 @@ impl Builder {
             self.declarations.push(declaration?);
         }
         self.suffixes.push(suffix);
-        self.database.execute_batch("DELETE FROM sqlite_master")
+        self.database.execute_batch("DELETE FROM sqlite_master; PRAGMA writable_schema = RESET; PRAGMA writable_schema = ON")
     }
 
     /// Adds the views over all sets.
@@ -49,7 +49,7 @@ impl Builder {
             let sql = "INSERT INTO sqlite_master VALUES (?, ?, ?, ?, ?)";
             self.database.prepare_cached(sql)?.execute(rusqlite::params_from_iter(declaration))?;
         }
-        self.database.execute_batch("PRAGMA writable_schema = OFF")?;
+        self.database.execute_batch("PRAGMA writable_schema = RESET")?;
         schema::create_views(&self.database, &self.suffixes)?;
         self.database.execute_batch("COMMIT")?;
         Ok(self.database)
