@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use schema::rows::{ApiCall, Attribution, Kernel, MemoryCopy, Memset, Record};
-use schema::{Role, Row, Scope, TimeRange};
+use schema::{Role, Row, Scope, Table, TimeRange};
 
 use crate::scan::{Bounds, CORRELATION, Limit, position};
 use crate::{Capture, Error, Process, Progress};
@@ -89,15 +89,48 @@ impl Process {
             .sum::<usize>() as u64
     }
 
-    /// From the first record to the last; `None` without any.
+    /// From the first record to the last; `None` without any. Kernels with doubtful times count only
+    /// if there is nothing else.
     pub fn time_range(&self) -> Option<TimeRange> {
-        let stored = self.tables.all().into_iter().filter_map(|(name, table)| {
-            self.stored.get(name).filter(|_| table.scope() == Scope::Activity)?;
+        let tables = self.tables.all();
+        let of_table = |&(name, table): &(&str, &dyn Table)| {
+            if !self.stored.contains_key(name) {
+                return table.time_range();
+            }
             let bounds = |role| Some(self.table(name).whole_bounds(table.column_with(role)?));
             let start = bounds(Role::Start).filter(|start| !start.is_empty())?;
             Some(TimeRange { start_ns: start.least, end_ns: bounds(Role::End)?.most })
-        });
-        stored.chain(self.tables.time_range()).reduce(TimeRange::hull)
+        };
+        let (kernels, others): (Vec<_>, Vec<_>) = (tables.into_iter())
+            .filter(|(_, table)| table.scope() == Scope::Activity)
+            .partition(|(name, _)| *name == Kernel::TABLE);
+        let stated = || of_table(&kernels[0]);
+        let has_doubts = self.tables.launches.iter().any(|launch| launch.doubtful_times);
+        let trusted = if has_doubts { self.trusted_kernel_range() } else { stated() };
+        others.iter().filter_map(of_table).chain(trusted).reduce(TimeRange::hull).or_else(stated)
+    }
+
+    /// It reads only the groups that could widen the range. One that cannot be read is passed over
+    /// here, and is an error for whatever reads the kernels.
+    fn trusted_kernel_range(&self) -> Option<TimeRange> {
+        let table = self.table(Kernel::TABLE);
+        let columns = ["start_ns", "end_ns", "launch_id"].map(position::<Kernel>);
+        let (count, mut range) = (table.group_count(), None::<TimeRange>);
+        for group in (0..count).map(|step| (step + count - 1) % count) {
+            let [starts, ends] = [0, 1].map(|at| table.bounds(group, columns[at]));
+            let stated = TimeRange { start_ns: starts.least, end_ns: ends.most };
+            if range.is_some_and(|range| range.contains(stated)) {
+                continue;
+            }
+            let Ok(batch) = table.read(group, &columns, TimeRange::ALL) else { continue };
+            let [starts, ends, ids] = [0, 1, 2].map(|at| &batch.columns[at].bits);
+            let is_trusted = |&row: &usize| !self.tables.launches[ids[row] as usize].doubtful_times;
+            let times = (0..batch.row_count)
+                .filter(is_trusted)
+                .map(|row| TimeRange { start_ns: starts[row], end_ns: ends[row] });
+            range = times.chain(range).reduce(TimeRange::hull);
+        }
+        range
     }
 
     /// Keeps, whole, the records that overlap `window`, and what goes with the kernels among them.

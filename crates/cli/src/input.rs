@@ -138,7 +138,12 @@ impl Window {
             return Err(UsageError("--start lies after --end".into()));
         }
         Ok(TimeRange {
-            start_ns: self.start.and_then(resolve).unwrap_or(0),
+            // Kernels with doubtful times can lie before the first record.
+            start_ns: self
+                .start
+                .filter(|&start| start != SinceFirstRecord(0))
+                .and_then(resolve)
+                .unwrap_or(0),
             end_ns: self.end.and_then(resolve).unwrap_or(u64::MAX),
         })
     }

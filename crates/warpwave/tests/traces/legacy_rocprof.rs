@@ -73,4 +73,9 @@ fn a_kernel_that_begins_before_its_dispatch_is_flagged() {
     assert_eq!(query(&path, "select name from kernels where doubtful_times"), ["b"]);
     assert_eq!(query(&path, "select cause, count from losses"), ["doubtful-times|1"]);
     assert_eq!(report_json(&path)["kernel_count"], 3);
+    for (start, names) in [("0s", "name\na\nb\nc\n"), ("1us", "name\nc\n")] {
+        let mut command = warpwave();
+        command.arg("query").arg(&path).args(["select name from kernels", "--format", "csv"]);
+        assert_eq!(command.args(["--start", start]).run().succeeds().stdout, names);
+    }
 }
