@@ -49,4 +49,5 @@ pub use export::Export;
 pub use format::{FileFormat, FolderFormat, Options};
 pub use input::{Part, is_readable, job_parts, open, open_all, open_streamed, parts};
 pub use output::{OutputFile, OutputFolder, Outputs, Set};
+pub use runs::Jobs;
 pub use source::{Source, Stream};

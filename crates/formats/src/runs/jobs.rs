@@ -1,21 +1,24 @@
 //! Inputs that have nothing in common.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use capture::{Capture, Process, TimeRange, Vendor};
 
 use super::repeats::differ;
-use crate::kineto;
+use crate::{Error, Result, kineto};
+
+/// A message names no more jobs than this.
+const MOST_NAMED: usize = 6;
 
 /// Later timestamps count from 1970, which makes them comparable between hosts and boots.
 const YEAR_2001_NS: u64 = 978_307_200_000_000_000;
 const DAY_NS: u64 = 86_400_000_000_000;
 
 /// Inputs that can be of one job: its ranks, passes, attempts and profiling windows.
-#[derive(Debug, Default)]
-pub struct Job {
-    /// Positions among the inputs.
-    pub inputs: Vec<usize>,
+#[derive(Clone)]
+struct Job {
+    paths: Vec<PathBuf>,
     vendor: Option<Vendor>,
     world_size: Option<u32>,
     dates: Option<TimeRange>,
@@ -25,14 +28,14 @@ pub struct Job {
 }
 
 impl Job {
-    fn of(input: usize, capture: &Capture) -> Self {
+    fn of(path: &Path, capture: &Capture) -> Self {
         let processes = || capture.processes.iter();
         let time = capture.time_range();
         let is_date = |ns: u64| ns > YEAR_2001_NS;
         let is_kineto = processes().any(|process| process.info.source == kineto::SOURCE);
         Self {
             has_dates: time.filter(|_| is_kineto).map(|time| is_date(time.end_ns)),
-            inputs: vec![input],
+            paths: vec![path.into()],
             vendor: processes().map(Process::vendor).find(|&vendor| vendor != Vendor::Unknown),
             world_size: processes().find_map(|process| process.info.world_size),
             dates: time.filter(|time| is_date(time.start_ns)),
@@ -53,20 +56,49 @@ impl Job {
 
 /// Inputs are set apart only by what cannot be in one job: GPUs of two vendors, two numbers of
 /// ranks, two kinds of clock in PyTorch's traces, or different processes more than a day apart.
-pub fn jobs(inputs: &[&Capture]) -> Vec<Job> {
-    let mut each: Vec<_> = inputs.iter().enumerate().map(|(at, it)| Job::of(at, it)).collect();
-    each.sort_by_key(|job| job.dates.map(|dates| dates.start_ns));
-    let mut jobs = Vec::<Job>::new();
-    for one in each {
-        let Some(job) = jobs.iter_mut().find(|job| job.admits(&one)) else {
-            jobs.push(one);
-            continue;
-        };
-        job.inputs.extend(one.inputs);
-        job.pids.extend(one.pids);
-        job.vendor = job.vendor.or(one.vendor);
-        job.world_size = job.world_size.or(one.world_size);
-        job.dates = job.dates.into_iter().chain(one.dates).reduce(TimeRange::hull);
+#[derive(Default)]
+pub struct Jobs(Vec<Job>);
+
+impl Jobs {
+    pub fn add(&mut self, path: &Path, capture: &Capture) {
+        self.0.push(Job::of(path, capture));
     }
-    jobs
+
+    /// A folder is easily given by mistake, while inputs that are listed were chosen.
+    pub fn refuse_unrelated(&self, folder: &Path) -> Result<()> {
+        self.unrelated().map_or(Ok(()), |jobs| {
+            let fix = "Give the files of one job, or list them all to read them together.";
+            Err(Error::invalid(folder, format!("it holds {jobs}"), fix))
+        })
+    }
+
+    /// Their number and names, if there are several.
+    pub(super) fn unrelated(&self) -> Option<String> {
+        let jobs = Some(self.joined()).filter(|jobs| jobs.len() > 1)?;
+        let names = jobs.iter().map(|job| match (job.paths[0].display(), job.paths.len()) {
+            (first, 1) => first.to_string(),
+            (first, count) => format!("{first} with {} more", count - 1),
+        });
+        let rest = (jobs.len() > MOST_NAMED).then(|| "and others".into());
+        let names: Vec<_> = names.take(MOST_NAMED).chain(rest).collect();
+        Some(format!("{} unrelated jobs: {}", jobs.len(), names.join("; ")))
+    }
+
+    fn joined(&self) -> Vec<Job> {
+        let mut each = self.0.clone();
+        each.sort_by_cached_key(|job| (job.dates.map(|dates| dates.start_ns), job.paths.clone()));
+        let mut jobs = Vec::<Job>::new();
+        for one in each {
+            let Some(job) = jobs.iter_mut().find(|job| job.admits(&one)) else {
+                jobs.push(one);
+                continue;
+            };
+            job.paths.extend(one.paths);
+            job.pids.extend(one.pids);
+            job.vendor = job.vendor.or(one.vendor);
+            job.world_size = job.world_size.or(one.world_size);
+            job.dates = job.dates.into_iter().chain(one.dates).reduce(TimeRange::hull);
+        }
+        jobs
+    }
 }

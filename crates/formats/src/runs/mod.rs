@@ -8,12 +8,9 @@ use std::path::{Path, PathBuf};
 use capture::{Capture, Cause, Process, Severity};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Error, Result, kineto};
-use jobs::jobs;
+use crate::{Result, kineto};
+pub use jobs::Jobs;
 use repeats::repeated_runs;
-
-/// A message names no more files than this.
-const MOST_NAMED: usize = 6;
 
 #[derive(Default)]
 pub struct Runs(Vec<(PathBuf, Capture)>);
@@ -31,17 +28,17 @@ impl Runs {
         self.0.iter_mut().find_map(|(_, capture)| capture.processes.first_mut())
     }
 
-    /// A folder is easily given by mistake, while inputs that are listed were chosen.
-    pub fn refuse_unrelated(&self, folder: &Path) -> Result<()> {
-        self.unrelated_jobs().map_or(Ok(()), |jobs| {
-            let fix = "Give the files of one job, or list them all to read them together.";
-            Err(Error::invalid(folder, format!("it holds {jobs}"), fix))
-        })
+    pub fn jobs(&self) -> Jobs {
+        let mut jobs = Jobs::default();
+        for (path, capture) in self.0.iter().filter(|_| self.0.len() > 1) {
+            jobs.add(path, capture);
+        }
+        jobs
     }
 
     pub fn into_capture(mut self) -> Result<Capture> {
         self.drop_repeats()?;
-        let several = self.unrelated_jobs().or_else(|| self.separate_runs());
+        let several = self.jobs().unrelated().or_else(|| self.separate_runs());
         if let Some((several, first)) = several.zip(self.first_process()) {
             let message = format!(
                 "The input holds {several}. Their totals are added up: give one at a time."
@@ -51,12 +48,8 @@ impl Runs {
         Ok(Capture { processes: self.0.into_iter().flat_map(|(_, run)| run.processes).collect() })
     }
 
-    fn captures(&self) -> Vec<&Capture> {
-        self.0.iter().map(|(_, capture)| capture).collect()
-    }
-
     fn drop_repeats(&mut self) -> Result<()> {
-        let repeats = repeated_runs(&self.captures())?;
+        let repeats = repeated_runs(&self.0.iter().map(|(_, run)| run).collect::<Vec<_>>())?;
         let dropped: FxHashSet<_> = repeats.iter().map(|&(place, _)| place).collect();
         for (input, (_, capture)) in self.0.iter_mut().enumerate() {
             let mut places = (0..).map(|at| (input, at));
@@ -70,16 +63,6 @@ impl Runs {
             }
         }
         Ok(())
-    }
-
-    fn unrelated_jobs(&self) -> Option<String> {
-        let jobs = (self.0.len() > 1).then(|| jobs(&self.captures())).filter(|it| it.len() > 1)?;
-        let names =
-            jobs.iter().map(|job| match (self.0[job.inputs[0]].0.display(), job.inputs.len()) {
-                (first, 1) => first.to_string(),
-                (first, count) => format!("{first} with {} more", count - 1),
-            });
-        Some(format!("{} unrelated jobs: {}", jobs.len(), listed(names)))
     }
 
     /// PyTorch profiles a program once, so two processes that took turns at one rank are two runs,
@@ -99,9 +82,4 @@ impl Runs {
         }
         None
     }
-}
-
-fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
-    let rest = (names.len() > MOST_NAMED).then(|| "and others".into());
-    names.take(MOST_NAMED).chain(rest).collect::<Vec<_>>().join("; ")
 }

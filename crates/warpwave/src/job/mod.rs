@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use analysis::ranks::{Merge, Reduction};
 use capture::{Capture, Progress};
-use formats::{ErrorKind, Part};
+use formats::{ErrorKind, Jobs, Part};
 
 use crate::input::Window;
 use crate::progress::Bar;
@@ -34,9 +34,9 @@ impl Task {
     }
 
     /// An input that cannot be read is named, and the job goes on without it.
-    fn reduce(&self) -> Reduction {
+    fn reduce(&self, see: impl FnOnce(&Capture)) -> Reduction {
         let is_empty = |error: &formats::Error| error.kind == ErrorKind::NoRecords;
-        let capture = self.window.open_part_streamed(&self.part);
+        let capture = self.window.open_part_streamed(&self.part).inspect(see);
         match capture.and_then(|capture| Ok(Reduction::of(&capture)?)) {
             Ok(reduction) => reduction,
             Err(error) if error.downcast_ref().is_some_and(is_empty) => Reduction::default(),
@@ -51,14 +51,17 @@ impl Task {
 
 /// Plain threads, since a pool's worker would take up more inputs whenever a reader waits, and
 /// then the memory has no bound.
-pub fn reduce_here(tasks: &[Task]) -> Merge {
+pub fn reduce_here(tasks: &[Task]) -> (Merge, Jobs) {
+    let jobs = Mutex::new(Jobs::default());
     let (merge, next, bar) = (Mutex::new(Merge::default()), AtomicUsize::new(0), Bar::default());
     bar.begin("Reading the ranks", tasks.len() as u64);
     let work = || {
         loop {
             let position = next.fetch_add(1, Relaxed);
             let Some(task) = tasks.get(position) else { return };
-            let reduction = task.reduce();
+            let reduction = task.reduce(|capture| {
+                jobs.lock().unwrap_or_else(PoisonError::into_inner).add(task.part.path(), capture);
+            });
             let mut merge = merge.lock().unwrap_or_else(PoisonError::into_inner);
             merge.add(position, &task.source(), reduction);
             bar.advance(1);
@@ -67,5 +70,6 @@ pub fn reduce_here(tasks: &[Task]) -> Merge {
     std::thread::scope(|scope| {
         (0..rayon::current_num_threads()).for_each(|_| _ = scope.spawn(work))
     });
-    merge.into_inner().unwrap_or_else(PoisonError::into_inner)
+    let merge = merge.into_inner().unwrap_or_else(PoisonError::into_inner);
+    (merge, jobs.into_inner().unwrap_or_else(PoisonError::into_inner))
 }

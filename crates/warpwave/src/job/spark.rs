@@ -45,7 +45,7 @@ pub fn reduce(tasks: &[Task], master: &str) -> anyhow::Result<Merge> {
 pub fn serve() -> anyhow::Result<ExitCode> {
     for line in io::stdin().lines() {
         let task: Task = serde_json::from_str(&line?)?;
-        writeln!(io::stdout(), "{}", serde_json::to_string(&task.reduce())?)?;
+        writeln!(io::stdout(), "{}", serde_json::to_string(&task.reduce(|_| ()))?)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -57,7 +57,15 @@ impl Ranks {
         let timeline = self.create_timeline()?;
         let merge = match &self.spark {
             Some(master) => job::spark::reduce(&tasks, master)?,
-            None => job::reduce_here(&tasks),
+            None => {
+                let (merge, jobs) = job::reduce_here(&tasks);
+                if let [folder] = &self.inputs.paths[..]
+                    && !capture::is_capture(folder)
+                {
+                    jobs.refuse_unrelated(folder)?;
+                }
+                merge
+            }
         };
         let job = merge.finish();
         let caveats: String = job.caveats.iter().map(|caveat| format!("\n{caveat}")).collect();
