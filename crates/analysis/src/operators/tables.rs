@@ -6,6 +6,8 @@ use super::{Node, Times, Tree};
 use crate::{Cell, Column, Fit, Kind, Table, row, units};
 
 const NS_PER_MS: f64 = 1e6;
+/// More rows of equal time stay in the order of the tree, since their paths may not fit in memory.
+const MOST_SORTED_BY_PATH: usize = 1000;
 
 /// `0.01 ms`, or below that `5.00 us`.
 pub fn milliseconds(nanoseconds: f64) -> String {
@@ -98,7 +100,12 @@ pub fn summary_listing<'t>(tree: &'t Tree) -> Listing<'t> {
     ];
     let mut listed = tree.listed();
     listed.retain(|node| node.times.dispatches > 0);
-    listed.sort_by_key(|node| (tree.is_unattributed(node), Reverse(node.times.total_ns)));
+    let rank = |node: &Node| (tree.is_unattributed(node), Reverse(node.times.total_ns));
+    listed.sort_by_key(|node| rank(node));
+    let ties = listed.chunk_by_mut(|a, b| rank(a) == rank(b));
+    for tied in ties.filter(|tied| tied.len() <= MOST_SORTED_BY_PATH) {
+        tied.sort_by_cached_key(|node| (tree.path(node), node.location));
+    }
     let whole = tree.total_ns() as f64;
     let both = |time: Option<f64>| row![time.map(|ns| ns / NS_PER_MS), time.map(milliseconds)];
     tree.listing(columns, listed, move |node| {

@@ -14,7 +14,7 @@ impl Roofline {
         let columns = [
             column("#", Kind::Exact),
             column("Kernel", Kind::Kernel),
-            column("Time", Kind::Duration),
+            column("Mean", Kind::Duration),
             column("TFLOP/s", Kind::Number),
         ];
         let columns = (columns.into_iter())
@@ -24,14 +24,16 @@ impl Roofline {
             }))
             .chain([
                 column("Precision", Kind::Text).fitted(Fit::Spare),
-                column("Nearest roof", Kind::Text),
+                column("Nearest roof", Kind::Text).fitted(Fit::KeepEnd),
                 column("", Kind::Text),
             ]);
-        let mut table =
-            Table::new(columns).titled("Kernels by time. AI is FLOPs for each byte at that level.");
+        let mut table = Table::new(columns).titled(
+            "Kernels by time in counted launches. AI is FLOPs for each byte at that level.",
+        );
         let mut footnotes = Footnotes::default();
         for kernel in &self.kernels {
-            let mut cells = row![kernel.position, &kernel.name, kernel.total_ns];
+            let mean_ns = kernel.total_ns / kernel.dispatches as f64;
+            let mut cells = row![kernel.position, &kernel.name, mean_ns];
             cells.push(kernel.gflops.get().map(|gflops| units::rate(gflops / 1e3)).into());
             cells.extend(kernel.points.iter().map(|point| Cell::from(point.intensity.get())));
             let nearest = kernel.nearest_roof.map(|(roof, percent)| {
