@@ -77,7 +77,7 @@ pub(super) fn work(call: &Call) -> Result<Work, Unknown> {
     let signature =
         Signature::of(call).ok_or(if is_ragged { Unknown::Lengths } else { Unknown::NoFormula })?;
     let is_backward = call.name.ends_with("backward") || call.name.ends_with("bwd");
-    let tensors = &call.inputs.tensors[usize::from(is_backward)..];
+    let tensors = call.inputs.tensors.get(usize::from(is_backward)..).unwrap_or_default();
     let tensors @ [query, key, value] = tensors.first_chunk().ok_or(Unknown::NoShapes)?;
     let [queries, key_width] = signature.extent(query)?;
     let ([keys, _], [_, value_width]) = (signature.extent(key)?, signature.extent(value)?);

@@ -31,7 +31,8 @@ impl Peaks {
             let property = format!("{ROOF_PROPERTY}{key}");
             let measured = process.property(None, &property);
             let measured = measured.or(process.property(Some(device), &property));
-            let positive = |text: &str| text.parse().ok().filter(|&peak: &f64| peak.is_normal());
+            let positive =
+                |text: &str| text.parse().ok().filter(|&peak: &f64| peak.is_finite() && peak > 0.0);
             let (peak, published_for) = match measured.and_then(positive) {
                 Some(peak) => (peak, None),
                 None => model.as_ref().and_then(|row| {

@@ -180,7 +180,7 @@ pub fn notes(costs: &[Cost]) -> Vec<String> {
     let has_shapes = costs.iter().any(|cost| !texts(cost)[0].is_empty());
     let missing = missing.into_iter().map(|(cause, share)| {
         let fix = match cause {
-            Unknown::NoShapes if !has_shapes => " Give torch.profiler record_shapes=True.",
+            Unknown::NoShapes if !has_shapes => " `warpwave record --operators` records them, and torch.profiler with record_shapes=True.",
             Unknown::Stride | Unknown::Gradients | Unknown::Mask => {
                 " `warpwave record --operators` records that."
             }

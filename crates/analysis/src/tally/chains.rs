@@ -33,19 +33,22 @@ impl Link {
     }
 }
 
+/// With its GPU.
+type Stream = (Option<u32>, Option<u64>);
+
 #[derive(Default)]
 pub struct Chains {
     pub count: u64,
     pub kernel_count: u64,
-    /// By GPU and stream: the position of each kernel among the tally's, and its duration.
-    open: FxHashMap<(Option<u32>, Option<u64>), Vec<(usize, u64)>>,
+    /// The position of each kernel among the tally's, and its duration.
+    open: FxHashMap<Stream, Vec<(usize, u64)>>,
 }
 
 impl Chains {
     #[inline]
     pub(super) fn add(
         &mut self,
-        stream: (Option<u32>, Option<u64>),
+        stream: Stream,
         (position, ns): (usize, u64),
         kernels: &mut [KernelUse],
     ) {

@@ -129,6 +129,29 @@ fn each_replay_of_a_graph_counts() {
     );
 }
 
+#[test]
+fn inputs_that_fit_no_schema_lose_no_time() {
+    let names = "mm addmm matmul convolution convolution_backward cudnn_convolution_transpose sum \
+                 _flash_attention_backward scaled_dot_product_attention native_batch_norm_backward \
+                 _softmax_backward_data where cat";
+    let huge = format!("{0}x{0}x{0}x{0} ", u64::MAX).repeat(4);
+    let scalars = "[0,0] [-9] [0] True [] 0 -1 True [True]";
+    let inputs =
+        ["-", "x", "x x x x", "0x0x0x0 0x0x0x0 0x0x0x0 0x0x0x0", "3x 2x2x2x2x2x2 1x", &huge];
+    let (mut trace, mut all_ns) = (Trace::on_h100(), 0);
+    for name in names.split_whitespace() {
+        for inputs in inputs.map(str::trim) {
+            trace.call(&[&format!("aten::{name} c10::Half {inputs} {scalars}")], &[("k", 100)]);
+            all_ns += 100_000;
+        }
+    }
+    let times = cells(&mut trace.verb("operators", &FLOPS), &["duration_ns"]);
+    assert_eq!(times.iter().map(|time| time.parse::<u64>().unwrap()).sum::<u64>(), all_ns);
+    for verb in ["operators", "roofline", "report"] {
+        trace.verb(verb, &[]).run().succeeds();
+    }
+}
+
 const SQUARE: &str = "aten::mm c10::BFloat16 10000x10000 10000x10000";
 
 #[test]
