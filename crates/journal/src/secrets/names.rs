@@ -32,22 +32,32 @@ const TOKEN_STARTS: [&str; 18] = [
     "xoxp-", "nvapi-", "gsk_", "wandb_v1_", "AKIA", "ASIA", "AIza", "eyJ",
 ];
 
+/// Values that choose a mode, as in `--use-auth-token true` and `--pass backward`.
+#[rustfmt::skip]
+const SWITCHES: [&str; 14] = [
+    "true", "false", "none", "null", "yes", "no", "0", "1", "forward", "backward", "fwd", "bwd",
+    "both", "all",
+];
+
 /// How far a name alone gives its value away.
 #[derive(Clone, Copy)]
 pub enum Suspicion {
     Certain,
+    /// Unless the value is a small number.
     Likely,
+    /// As for `--input-token`: unless the value is any number.
+    Plausible,
     /// As for `--sort-key`: only a value that looks random is a secret.
     Possible,
 }
 
 impl Suspicion {
     pub fn holds_for(self, value: &str) -> bool {
-        let switches = ["true", "false", "none", "null", "yes", "no", "0", "1"];
-        let is_switch = switches.iter().any(|word| value.eq_ignore_ascii_case(word));
+        let is_switch = SWITCHES.iter().any(|word| value.eq_ignore_ascii_case(word));
         match self {
             Self::Certain => !is_switch,
             Self::Likely => !is_switch && (value.len() > 4 || value.parse::<u32>().is_err()),
+            Self::Plausible => !is_switch && value.parse::<u32>().is_err(),
             Self::Possible => looks_random(value) && !value.starts_with(['/', '.', '~']),
         }
     }
@@ -62,15 +72,16 @@ pub fn suspicion(name: &str, is_in_url: bool) -> Option<Suspicion> {
     {
         words.pop();
     }
-    let last = words.pop()?;
+    let last = words.pop().filter(|_| !name.starts_with("--no-"))?;
     let follows = |list: &[&str]| words.last().is_some_and(|word| list.contains(&word.as_str()));
     Some(match last.as_str() {
         last if SECRETS.iter().any(|secret| last.ends_with(secret)) => Suspicion::Certain,
         "sig" | "signature" if is_in_url => Suspicion::Certain,
-        "key" | "keys" | "pass" | "pwd" | "tokens" if follows(&OF_ACCOUNTS) => Suspicion::Likely,
-        "key" | "pass" if words.is_empty() => Suspicion::Likely,
+        "tokens" if follows(&OF_ACCOUNTS) => Suspicion::Plausible,
+        "key" | "keys" | "pass" | "pwd" | "token" if follows(&OF_ACCOUNTS) => Suspicion::Likely,
+        "key" | "pass" | "token" if words.is_empty() => Suspicion::Likely,
         "pwd" if name != "PWD" => Suspicion::Likely,
-        "token" if !follows(&OF_MODELS) => Suspicion::Likely,
+        "token" if !follows(&OF_MODELS) => Suspicion::Plausible,
         "key" | "pass" => Suspicion::Possible,
         last if MOSTLY_SECRETS.contains(&last) => Suspicion::Likely,
         _ => return None,

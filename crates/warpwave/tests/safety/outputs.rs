@@ -129,6 +129,19 @@ fn a_script_reaches_no_other_file() {
 }
 
 #[test]
+fn a_query_writes_no_file() {
+    let scene = with_runs();
+    scene.run("export long --to rocpd -o trace.db").succeeds();
+    let before = contents(&scene.path("."));
+    for words in ["query trace.db", "rocpd query -i trace.db --query"] {
+        for sql in ["vacuum into 'a.db'", "attach 'b.db' as b", "select 1; vacuum into 'c.db'"] {
+            scene.warpwave(words).arg(sql).run().exits_with(1);
+        }
+    }
+    assert_eq!(contents(&scene.path(".")), before);
+}
+
+#[test]
 fn a_disk_that_fills_in_the_middle_of_an_otf2_export_gives_a_message() {
     let scene = Scene::new();
     scene.record("-o run", "launch 200000; sync");

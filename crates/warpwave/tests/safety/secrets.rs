@@ -41,6 +41,7 @@ fn each_way_to_give_a_secret_is_masked_and_nothing_around_it() {
     for (line, expected) in [
         ("app|--password|two words, &c|x", "app|--password|REDACTED|x"),
         ("app|--password=two words|x", "app|--password=REDACTED|x"),
+        ("app|--token|493027", "app|--token|REDACTED"),
         ("app|--password|1234", "app|--password|REDACTED"),
         ("app|redis://:p@ss@host", "app|redis://:REDACTED@host"),
         ("app|login|hf_abcdefghijKLMNOPQRSTuvwxyzABCDEFGH", "app|login|REDACTED"),
@@ -57,6 +58,7 @@ fn ordinary_arguments_stay() {
         "app|--max-tokens|100|--tokenizer|gpt2|--max-num-batched-tokens=8192|--tokenizer-mode|auto",
         "app|--eos-token|</s>|--pad_token=<pad>|--eos-token-id|50256|--max_new_token|65536",
         "app|--use-auth-token|--batch|8|--use_auth_token=True|--token|128|--no-auth|-v",
+        "app|--input-token|131072|--shared-tokens=16384|--pass|backward|--no-password|data.csv",
         "app|--sort-key|time|--json-key=text|--num-key-value-heads|8|--pass|2|--forward-pass|fast",
         "app|--token-file|/run/token|--password-stdin|x|--ssl-keyfile|a.pem|--keys|a,b",
         "app|hf_Llama3_8B_instruct_v2|sk-learn|ssh://git@host/a|http://host:8000/a@b|PWD=/home",
