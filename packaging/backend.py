@@ -1,6 +1,7 @@
 """Builds the wheel. maturin packs a module or a command, and ours holds both.
 
 Usage: backend.py FOLDER [OPTION OF `maturin build` ...]; pip calls `build_wheel`.
+There is no source distribution, since maturin would leave the collector out of it.
 """
 
 from __future__ import annotations
@@ -11,10 +12,6 @@ import sys
 import tempfile
 import zipfile
 from pathlib import Path
-
-import maturin
-
-build_sdist = maturin.build_sdist
 
 
 def build(folder: Path, options: list[str]) -> Path:

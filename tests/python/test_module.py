@@ -105,10 +105,12 @@ class Verbs(unittest.TestCase):
 class Tables(unittest.TestCase):
     def test_a_table_has_the_rows_of_sql(self):
         run = warpwave.Run(STORED / "counted")
-        for name in ["kernels", "counters", "operators", "api_calls", "copies"]:
+        for name in ["kernels", "counters", "operators", "api_calls", "copies", "processes"]:
             with self.subTest(name):
                 expected = command("query", run.path, f"select * from {name}")
                 self.assertEqual(rows(run.table(name)), expected)
+                expected = command("query", run.path, f"select rank, pid from {name}")
+                self.assertEqual(rows(run.table(name, ["rank", "pid"])), expected)
 
     def test_three_libraries_take_a_table_of_many_row_groups(self):
         with tempfile.TemporaryDirectory() as folder:

@@ -2,6 +2,7 @@
 //! turns what they give into Arrow's arrays.
 
 mod cells;
+mod choice;
 mod stored;
 mod table;
 
@@ -16,6 +17,7 @@ use warpwave::embedded::{self, UsageError};
 
 use table::Table;
 
+const PROCESSES: &str = "processes";
 /// As much as the command's main thread has.
 const STACK_BYTES: usize = 8 << 20;
 
@@ -50,9 +52,14 @@ impl Input {
 
     fn table(&self, python: Python, name: &str, columns: Option<Vec<String>>) -> PyResult<Table> {
         work(python, || {
+            // It comes from the descriptions of the processes, and has no columns to hand over.
+            if name == PROCESSES {
+                let all = embedded::query(self.capture.clone(), &format!("select * from {name}"))?;
+                return cells::table(choice::narrowed(all, columns)?);
+            }
             let tables = Columns::of_tables(self.capture.clone());
             let Some(table) = tables.iter().find(|table| table.table() == name) else {
-                let names: Vec<_> = tables.iter().map(Columns::table).collect();
+                let names: Vec<_> = tables.iter().map(Columns::table).chain([PROCESSES]).collect();
                 let names = names.join(", ");
                 anyhow::bail!(UsageError(format!("there is no table {name}; choose from {names}")));
             };

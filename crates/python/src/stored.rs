@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
 use arrow_array::{
     ArrayRef, BooleanArray, DictionaryArray, Float64Array, Int32Array, Int64Array,
     LargeStringArray, RecordBatch,
@@ -12,8 +11,8 @@ use arrow_schema::{ArrowError, Field, Schema};
 use capture::sql::{Columns, SqlError};
 use capture::{ColumnKind, Values};
 use rayon::prelude::*;
-use warpwave::embedded::UsageError;
 
+use crate::choice::positions;
 use crate::table::Table;
 
 enum Encoding {
@@ -29,7 +28,7 @@ enum Encoding {
 
 pub fn table(source: Columns, chosen: Option<Vec<String>>) -> anyhow::Result<Table> {
     let (names, kinds): (Vec<_>, Vec<_>) = source.names_and_kinds().unzip();
-    let positions = chosen.map_or(Ok((0..names.len()).collect()), |it| positions(&names, &it))?;
+    let positions = positions(&names, chosen)?;
     let encodings = positions.iter().map(|&at| Encoding::new(&source, at, kinds[at]));
     let encodings = encodings.collect::<Result<Vec<_>, _>>()?;
     let fields = positions.iter().zip(&encodings).map(|(&at, encoding)| {
@@ -44,19 +43,6 @@ pub fn table(source: Columns, chosen: Option<Vec<String>>) -> anyhow::Result<Tab
         RecordBatch::try_new(own.clone(), arrays.collect())
     });
     Ok(Table { schema, row_count, batch_count, batches, notes: Vec::new() })
-}
-
-fn positions(names: &[&str], chosen: &[String]) -> anyhow::Result<Vec<usize>> {
-    let mut positions = Vec::new();
-    for name in chosen {
-        let position = names.iter().position(|known| known == name).with_context(|| {
-            UsageError(format!("there is no column {name}; choose from {}", names.join(", ")))
-        })?;
-        ensure!(!positions.contains(&position), UsageError(format!("{name} is chosen twice")));
-        positions.push(position);
-    }
-    ensure!(!positions.is_empty(), UsageError("choose at least one column".into()));
-    Ok(positions)
 }
 
 impl Encoding {
