@@ -158,10 +158,12 @@ class Run:
             return page.read_text(encoding="utf-8")
 
     def _repr_html_(self) -> str:
-        # A frame keeps the page's styles and scripts apart from the notebook's.
+        # A frame keeps the page's styles and scripts apart from the notebook's. Without the base,
+        # the page's links to its own sections would lead to the notebook.
+        page = self.html() + '<base href="about:srcdoc">'
         return (
             '<iframe sandbox="allow-scripts" style="width: 100%; height: 48em; border: 0" '
-            f'title="warpwave report" srcdoc="{html.escape(self.html())}"></iframe>'
+            f'title="warpwave report" srcdoc="{html.escape(page)}"></iframe>'
         )
 
     def __repr__(self) -> str:

@@ -190,3 +190,9 @@ fn names_mean_what_they_mean_to_sqlite() {
         assert_eq!(twins.pushed_down() - before, pushed_down, "{sql}");
     }
 }
+
+#[test]
+fn parentheses_nest_as_deeply_as_sqlite_allows() {
+    let (open, close) = ("(".repeat(50_000), ")".repeat(50_000));
+    check(&Twins::new(), &format!("select {open}count(*){close} as n from kernels"));
+}

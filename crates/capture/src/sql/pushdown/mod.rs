@@ -29,6 +29,8 @@ use super::statistics::Tallies;
 
 /// The database in memory that holds the tables of groups.
 const SCHEMA: &str = "grouped";
+/// SQLite limits the depth of expressions but not of parentheses, and our walks are recursive.
+const MOST_PARENTHESES: usize = 500;
 /// The flag is `SQLITE_DETERMINISTIC`.
 const STEADY_FUNCTIONS: &str =
     "select distinct name from pragma_function_list where type = 's' and flags & 2048";
@@ -70,6 +72,9 @@ impl Pushdown {
         connection: &'a Connection,
         sql: &str,
     ) -> Result<Option<Statement<'a>>, SqlError> {
+        if sql.matches('(').count() > MOST_PARENTHESES {
+            return Ok(None);
+        }
         let Ok(Some(Cmd::Stmt(Stmt::Select(mut select)))) = Parser::new(sql.as_bytes()).next()
         else {
             return Ok(None);
