@@ -7,6 +7,8 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::Basis;
 use super::recurrence::Recurrence;
 use super::sequence::{Item, Meaning, Sequence, Symbol, Traits};
@@ -20,8 +22,10 @@ const LEAST_LONE_SHARE: f64 = 0.6;
 const FEWEST_LONE_ROUNDS: usize = 5;
 const FEWEST_ROUNDS: usize = 3;
 const MOST_LAYERS: usize = 256;
-/// A round with this many products is a whole model. Batches of a few sizes in turn make a longer loop.
+/// A round with this many products is a whole model, not a layer.
 const FEWEST_MODEL_PRODUCTS: usize = 20;
+/// A round with fewer kinds of kernel may be a layer that only its shapes tell from the next.
+const FEWEST_RICH_KERNELS: usize = 8;
 const NETWORK: [Category; 3] = [Category::Matmul, Category::Convolution, Category::Attention];
 
 /// The evidence that a loop is the step, the weakest first.
@@ -157,7 +161,20 @@ impl Search<'_> {
                 || (inner.best.length == 1
                     && outer.best.length > inner.best.rounds() / outer.best.rounds() + 1));
         let is_rare = outer.best.length > MOST_LAYERS * inner.best.length;
-        !is_rare && !self.is_whole_model(inner) && (is_partial || is_layer)
+        !is_rare
+            && !self.is_whole_model(inner)
+            && !self.only_changes_shapes(inner, outer)
+            && (is_partial || is_layer)
+    }
+
+    /// Batches of a few sizes in turn make a longer loop, with other grids and other products.
+    fn only_changes_shapes(&self, inner: &Level, outer: &Level) -> bool {
+        let kinds = self.items[inner.best.usual_round()].iter().map(|item| item.name).unique();
+        let is_new_kind = |one: &Recurrence| {
+            let item = &self.items[one.span().start];
+            item.name == one.symbol && !self.sequence.traits_of(item).is_any_of(&NETWORK)
+        };
+        kinds.count() >= FEWEST_RICH_KERNELS && !outer.members.iter().any(is_new_kind)
     }
 
     fn is_whole_model(&self, level: &Level) -> bool {

@@ -65,10 +65,15 @@ pub fn gpus<'a>(runs: &[Run<'a>]) -> Result<Vec<GpuUse<'a>>, Error> {
 
 /// Goes through the work of the processes that share a GPU again, all in one order.
 fn shared(users: &[(&Run, u32)]) -> Result<GpuTotals, Error> {
-    let recorded = users.iter().flat_map(|(run, _)| {
+    let recorded = users.iter().flat_map(|(run, device)| {
+        // Nothing says what the GPU did before a window's first work, or after its last.
         let windows = Periods::recorded(run.process);
-        let own =
-            if windows.is_all() { run.process.time_range().into_iter().collect() } else { windows };
+        let own = if windows.is_all() {
+            run.process.time_range()
+        } else {
+            run.totals.gpus[device].work.hull
+        };
+        let own = windows.intersection(&own.into_iter().collect());
         own.intersection(&run.choice.shown).iter().collect::<Vec<_>>()
     });
     let recorded: Periods = recorded.collect();

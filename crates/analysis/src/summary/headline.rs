@@ -123,7 +123,9 @@ fn start_up(run: &Run, figures: &StepFigures) -> Option<String> {
     if let Some(gaps) =
         chief.filter(|gaps| gaps.total_ns as f64 >= LEAST_START_UP_SHARE * ns as f64)
     {
-        let times = if gaps.count > 1 {
+        let times = if gaps.count > 1
+            && matches!(gaps.example.cause, Cause::Operator(_) | Cause::Call(_))
+        {
             format!(" ({})", counted(gaps.count, "time"))
         } else {
             String::new()

@@ -9,14 +9,15 @@ pub struct Coverage {
     pub busy_ns: u64,
     /// Between the first work and the last, while recording was on.
     pub idle_ns: u64,
-    covered_until_ns: Option<u64>,
+    /// From the start of the first work to the end of the last.
+    pub hull: Option<TimeRange>,
 }
 
 impl Coverage {
     /// Work must come in the order of its start. Returns the part that no earlier work covers.
     #[inline]
     pub fn add(&mut self, work: TimeRange, recorded: &Periods) -> TimeRange {
-        let until_ns = self.covered_until_ns.unwrap_or(work.start_ns);
+        let until_ns = self.hull.map_or(work.start_ns, |hull| hull.end_ns);
         let own =
             TimeRange { start_ns: work.start_ns.max(until_ns), end_ns: work.end_ns.max(until_ns) };
         self.busy_ns += own.duration_ns();
@@ -24,7 +25,7 @@ impl Coverage {
             self.idle_ns +=
                 recorded.overlap_ns(TimeRange { start_ns: until_ns, end_ns: work.start_ns });
         }
-        self.covered_until_ns = Some(own.end_ns);
+        self.hull = Some(TimeRange { end_ns: own.end_ns, ..self.hull.unwrap_or(work) });
         own
     }
 

@@ -7,6 +7,7 @@
 use capture::{ApiCall, TimeRange, Timed};
 
 use super::{Call, CallKind, LAUNCH_LATENCY_NS, Timeline, Work, WorkKind, submitted_ns};
+use crate::intervals::Periods;
 
 /// Queued work starts within this time of the end of what it waited for.
 const HANDOVER_NS: u64 = 2_500;
@@ -50,12 +51,16 @@ pub struct Piece<'t> {
 impl Timeline<'_> {
     /// Shows `visit` each piece of the path through this stretch, from the last to the first.
     pub fn trace_critical_path(&self, visit: impl FnMut(Piece)) {
-        Walk { timeline: self, calls_left: self.calls_by_end.len() }.trace(visit);
+        let profiler = self.scopes.iter().filter(|scope| scope.is_the_profilers());
+        let profiler = profiler.map(|scope| scope.period).collect();
+        Walk { timeline: self, profiler, calls_left: self.calls_by_end.len() }.trace(visit);
     }
 }
 
 struct Walk<'t, 'a> {
     timeline: &'t Timeline<'a>,
+    /// When the profiler held the program up, or lost its records.
+    profiler: Periods,
     /// The calls from this position on end later than where the walk is.
     calls_left: usize,
 }
@@ -77,8 +82,13 @@ impl Walk<'_, '_> {
             visit(Piece { leg, period, work: Some((work, is_alone)) });
             now = now.min(start_ns);
             let Some(earlier) = earlier else { return };
+            let gap = TimeRange { start_ns: earlier.end_ns, end_ns: work.start_ns };
             let (leg, awaited) = match &work.origin.call {
-                _ if earlier.end_ns > work.start_ns => (Leg::Gaps, gate),
+                _ if earlier.end_ns > work.start_ns
+                    || self.profiler.overlap_ns(gap) > gap.duration_ns() / 2 =>
+                {
+                    (Leg::Gaps, gate)
+                }
                 Some(call)
                     if call_waited_for(work, call, earlier) || self.polled_for(call, earlier) =>
                 {

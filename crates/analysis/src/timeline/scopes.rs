@@ -63,6 +63,10 @@ impl Scope {
         })
     }
 
+    pub fn is_the_profilers(&self) -> bool {
+        self.cause == Some(Cause::Profiler)
+    }
+
     fn is_on(&self, thread_id: Option<u32>) -> bool {
         self.thread_id.zip(thread_id).is_none_or(|(own, other)| own == other)
     }

@@ -11,5 +11,9 @@ mod planted;
 mod program;
 mod query;
 mod report;
+mod step_diff;
+mod step_findings;
+mod steps;
+mod steps_of_real_runs;
 #[path = "../support/mod.rs"]
 mod support;

@@ -159,7 +159,12 @@ impl Program {
 
     /// Makes the current stream wait for what is queued on `other`, leaving no record of it.
     pub fn wait_for(&mut self, other: u64) -> &mut Self {
-        let ready = self.free_at[&other].max(self.free_at.get(&self.stream).copied().unwrap_or(0));
+        let ready = self
+            .free_at
+            .get(&other)
+            .copied()
+            .unwrap_or(0)
+            .max(self.free_at.get(&self.stream).copied().unwrap_or(0));
         self.free_at.insert(self.stream, ready);
         self
     }
