@@ -94,7 +94,7 @@ impl Cycle {
             _ if level.members.iter().any(is_graph) => Basis::Graph,
             _ => Basis::Repetition,
         };
-        let least_length = if anchor.short * 2 >= anchor.regular { anchor.length / 2 } else { 0 };
+        let least_length = anchor.burst_length();
         Some(Self { basis, anchor: anchor.symbol, tail, least_length, usual_round })
     }
 }
@@ -235,7 +235,7 @@ impl Search<'_> {
         });
         let (anchor, position) = nearest
             .max_by_key(|&(one, position)| (position, Reverse(one.symbol)))
-            .unwrap_or((level.best, level.best.usual_round().start));
+            .unwrap_or((level.best, level.best.first_of_burst(level.best.usual_round().start)));
         let between = self.items[position + 1..=last].iter();
         (anchor, between.filter(|item| item.stream == self.items[position].stream).count())
     }

@@ -95,6 +95,16 @@ impl Recurrence {
         self.regular as isize - self.short as isize
     }
 
+    /// How far its occurrences in one round can lie from the first; 0 unless it comes in bursts.
+    pub fn burst_length(&self) -> usize {
+        if self.short * 2 >= self.regular { self.length / 2 } else { 0 }
+    }
+
+    pub fn first_of_burst(&self, position: usize) -> usize {
+        let earliest = position.saturating_sub(self.burst_length());
+        self.positions[self.positions.partition_point(|&one| (one as usize) < earliest)] as usize
+    }
+
     pub fn span(&self) -> Range<usize> {
         self.positions[0] as usize..self.positions[self.positions.len() - 1] as usize
     }

@@ -8,7 +8,7 @@ use super::{Phase, Step};
 /// How far beyond the later steps a step of the warm-up lies.
 const SLOWER: f64 = 1.25;
 /// The first step has no step before it to be measured from, so it must be very like the rest.
-const FIRST_TOLERANCE: f64 = 0.05;
+const FIRST_TOLERANCE: f64 = 0.01;
 /// Graphs are captured and kernels tuned after a step or two that look steady.
 const MOST_STEADY_BETWEEN: usize = 2;
 const FAR_SLOWER: f64 = 2.0;

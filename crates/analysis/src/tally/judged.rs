@@ -4,7 +4,7 @@ use capture::{Direction, LaunchId, OperatorId, Process, TimeRange, Timed};
 use rustc_hash::FxHashMap;
 
 use super::chains::{Chains, Link};
-use super::{Breakdown, PathShares};
+use super::{Breakdown, Compiling, PathShares};
 use crate::intervals::Periods;
 use crate::operators::{CallCounts, Cost, OperatorUse, Pass, Roles};
 use crate::timeline::{Gap, Idleness, Piece, Timeline, Transfer, Work, WorkKind};
@@ -101,16 +101,16 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn add(
+    pub(super) fn add(
         &mut self,
         timeline: &Timeline,
         judged: &Periods,
-        compiling: &Periods,
+        compiling: &Compiling,
         visit: &mut impl FnMut(Launched),
     ) {
         for work in timeline.work.iter().filter(|work| judged.contains(work.start_ns)) {
             match work.kind {
-                _ if is_launched_in(work, compiling) => self.breakdown.add_compiling(work, judged),
+                _ if compiling.holds(work) => self.breakdown.add_compiling(work, judged),
                 WorkKind::Kernel { launch, .. } => {
                     let (position, own_ns) = (self.position(launch, work), self.own_ns(work));
                     let kernel = &mut self.kernels[position];
@@ -133,19 +133,19 @@ impl<'a> Tally<'a> {
     }
 
     #[inline]
-    pub fn add_to_path(
+    pub(super) fn add_to_path(
         &mut self,
         piece: &Piece,
         timeline: &Timeline,
         judged: &Periods,
-        compiling: &Periods,
+        compiling: &Compiling,
     ) {
         let ns = judged.overlap_ns(piece.period);
         let Some((work, is_alone)) = piece.work else {
             return self.path.add(piece.leg, ns.min(timeline.recorded.overlap_ns(piece.period)));
         };
         self.path.add(piece.leg, ns);
-        if !judged.contains(work.start_ns) || is_launched_in(work, compiling) {
+        if !judged.contains(work.start_ns) || compiling.holds(work) {
             return;
         }
         if let Some(launch) = work.launch() {
@@ -244,11 +244,6 @@ impl<'a> Tally<'a> {
             work.transfer().filter(|transfer| transfer.is_bulk() && work.duration_ns() > 0)?;
         Some((if transfer.is_staged() { &mut self.staged } else { &mut self.direct }, transfer))
     }
-}
-
-#[inline]
-fn is_launched_in(work: &Work, periods: &Periods) -> bool {
-    periods.contains(work.origin.call.map_or(work.start_ns, |call| call.start_ns))
 }
 
 impl Copies {

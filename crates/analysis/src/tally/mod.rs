@@ -3,6 +3,7 @@
 
 mod breakdown;
 mod chains;
+mod compiling;
 mod judged;
 mod kernels;
 mod pace;
@@ -14,10 +15,10 @@ mod totals;
 use capture::{Capture, Error, Process, Timed};
 use rayon::prelude::*;
 
-use crate::intervals::Periods;
 use crate::steps::{Choice, Focus, Marks, Outline};
-use crate::timeline::{Cause, Explainer, Gap, Idleness, Timeline};
+use crate::timeline::{Explainer, Idleness, Timeline};
 pub use breakdown::{Breakdown, Part};
+use compiling::Compiling;
 pub use judged::{Copies, KernelUse, Launched, Tally};
 pub use kernels::KernelTotals;
 pub use pace::Pace;
@@ -53,8 +54,7 @@ impl<'a> Run<'a> {
         mut visit: impl FnMut(Launched),
     ) -> Result<Self, Error> {
         let choice = Choice::new(process, steps, focus)?;
-        let held_up: Periods = choice.compiling_steps(&marks.compiling).collect();
-        let compiling: Periods = marks.compiling.iter().chain(held_up.iter()).collect();
+        let compiling = Compiling::new(&marks, &choice);
         let judged_from_ns = choice.judged.hull().map_or(0, |period| period.start_ns);
         let mut explainer = Explainer::new(
             (!choice.judged.is_all()).then_some(judged_from_ns),
@@ -74,10 +74,7 @@ impl<'a> Run<'a> {
                 if gap.period.end_ns <= judged_from_ns {
                     return start_up.add(gap);
                 }
-                let is_held_up =
-                    gap.cause != Cause::Profiler && held_up.contains(gap.period.start_ns);
-                let gap =
-                    &Gap { cause: if is_held_up { Cause::Compiling } else { gap.cause }, ..*gap };
+                let gap = &compiling.take_over(gap);
                 judged.add_gap(gap, &choice.judged);
                 steps.add_gap(gap);
             });

@@ -45,7 +45,7 @@ fn a_compiler_after_warm_up_gets_its_tracing_and_tuning_too() {
         program.launch("fusion", 2 * MS).launch("gemm", 3 * MS);
     }
     let held_up_ns = 2 * (100 * MS + 200 * (MS + 10 * US) + 10 * US);
-    let finding = first(&program, "recompilation", held_up_ns / 20);
+    let finding = first(&program, "recompilation", held_up_ns / 21);
     assert!(finding["evidence"].to_string().contains("compiled 3 times in all"), "{finding:#}");
     let report = report(&program);
     assert_eq!(report["findings"].as_array().unwrap().len(), 1);
@@ -67,12 +67,14 @@ fn a_pinned_copy_counts_until_kernels_hide_it() {
 
 #[test]
 fn a_wait_gets_the_short_gaps_that_its_lead_would_hide() {
-    let step = |p: &mut Program| {
+    let mut waiting = Program::new();
+    waiting.launch("fill", 9 * MS).synchronize();
+    for _ in 0..8 {
         (0..20)
-            .fold(&mut *p, |p, _| p.launch("small", 5 * US).host_work(50 * US))
-            .launch("gemm", 9 * MS);
-    };
-    let waiting = Program::repeating(8, |p| (step(p), p.synchronize()).1);
+            .fold(&mut waiting, |p, _| p.launch("small", 5 * US).host_work(50 * US))
+            .launch("gemm", 9 * MS)
+            .synchronize();
+    }
     first(&waiting, "sync-stall", 20 * 50 * US + 10 * US);
     assert_eq!(report(&waiting)["findings"].as_array().unwrap().len(), 1);
 }

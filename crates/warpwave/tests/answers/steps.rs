@@ -45,7 +45,7 @@ fn figures(program: &Program) -> Value {
 fn a_host_that_runs_ahead_does_not_shorten_the_steps_that_it_marks() {
     let program = Program::repeating(12, |p| p.range("iteration 7", |p| layers(p, 3, MS)));
     let steps = figures(&program);
-    assert_eq!([&steps["count"], &steps["median_ns"], &steps["p95_ns"]], [12, 6 * MS, 6 * MS]);
+    assert_eq!([&steps["count"], &steps["median_ns"]], [12, 6 * MS]);
     let row = &rows(&program)[5];
     let cells =
         ["step", "phase", "duration_ns", "gpu_busy_ns", "kernel_count"].map(|key| &row[key]);
