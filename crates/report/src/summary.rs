@@ -108,11 +108,12 @@ pub(crate) fn saving(finding: &Finding) -> String {
 
 pub(crate) fn whereabouts(summary: &Summary, finding: &Finding) -> String {
     let place = &finding.place;
+    let before = if place.is_before_kernel { "before " } else { "" };
     let parts = [
         place.source.clone(),
         place.operator.as_deref().map(innermost_operators),
         place.range.as_ref().map(|range| format!("range {range}")),
-        place.kernel.as_ref().map(|name| format!("kernel {}", kernel_label(name))),
+        place.kernel.as_ref().map(|name| format!("{before}kernel {}", kernel_label(name))),
         finding.process.clone().filter(|_| summary.process_count > 1),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

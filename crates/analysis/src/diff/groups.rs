@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use capture::{Operator, OperatorId, OperatorKind, Process};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::subject::{Measured, Subject};
+use crate::flops::Inputs;
 use crate::operators::{Pass, Roles, outwards};
 use crate::tally::KernelUse;
 use crate::{Category, Durations, KernelFilter};
@@ -129,7 +131,7 @@ fn operator_name(
                 .filter(|&pass| pass != Pass::Forward)
                 .map(|pass| format!("({})", pass.label()));
             let weights = (has_shapes && kernel.category == Category::Matmul)
-                .then(|| weights(&process.strings[process.operator(innermost).shapes]));
+                .then(|| weights(process, process.operator(innermost)));
             let words =
                 [Some(roles.common_name(innermost, kernel.category).to_owned()), weights, pass];
             words.into_iter().flatten().collect::<Vec<_>>().join(" ")
@@ -137,7 +139,7 @@ fn operator_name(
         Basis::OperatorAndShape => format!(
             "{} {}",
             &process.strings[operator.name],
-            tensor_shapes(&process.strings[operator.shapes]).join(", ")
+            tensor_shapes(process, operator).join(", ")
         ),
         Basis::Operator | Basis::Kernel => process.strings[operator.name].to_owned(),
     };
@@ -165,15 +167,17 @@ fn is_computation(operator: &Operator) -> bool {
     matches!(operator.kind, OperatorKind::Operator | OperatorKind::Triton)
 }
 
-/// `[[8, 128], [], [128]]` becomes `8x128` and `128`. Recorders disagree on listing scalars.
-fn tensor_shapes(shapes: &str) -> Vec<String> {
-    let sizes = shapes
-        .split(['[', ']'])
-        .filter(|part| part.contains(|letter: char| letter.is_ascii_digit()));
-    sizes.map(|sizes| sizes.replace(' ', "").replace(',', "x")).collect()
+/// As `8x128`. Recorders disagree on listing scalars, so those are left out.
+fn tensor_shapes(process: &Process, operator: &Operator) -> Vec<String> {
+    let tensors = Inputs::of(process, operator).tensors.into_iter();
+    tensors
+        .filter(|tensor| !tensor.sizes.is_empty())
+        .map(|tensor| tensor.sizes.iter().join("x"))
+        .collect()
 }
 
 /// The second factor of a product, which a compiler does not flatten. A bias has one dimension.
-fn weights(shapes: &str) -> String {
-    tensor_shapes(shapes).into_iter().filter(|shape| shape.contains('x')).nth(1).unwrap_or_default()
+fn weights(process: &Process, operator: &Operator) -> String {
+    let shapes = tensor_shapes(process, operator).into_iter();
+    shapes.filter(|shape| shape.contains('x')).nth(1).unwrap_or_default()
 }

@@ -10,6 +10,9 @@ use crate::timeline::Gap;
 pub struct Place {
     /// In full. For an idle GPU, the kernel that ended the longest wait.
     pub kernel: Option<String>,
+    /// Whether the kernel is only what came next.
+    #[serde(skip)]
+    pub is_before_kernel: bool,
     pub operator: Option<String>,
     /// `file:line`.
     pub source: Option<String>,
@@ -33,6 +36,7 @@ impl Place {
             source: operator
                 .and_then(|id| operators::location(process, id))
                 .map(|line| line.to_string()),
+            is_before_kernel: false,
             range: None,
             start_ns: Some(period.start_ns),
             end_ns: Some(period.end_ns),
@@ -42,6 +46,10 @@ impl Place {
     pub(super) fn of_gap(process: &Process, gap: &Gap) -> Self {
         let kernel = gap.next.map(|id| &process.strings[process.tables.launches[id.index()].name]);
         let range = gap.range.map(|name| process.strings[name].to_owned());
-        Self { range, ..Self::of_work(process, kernel, gap.operator, gap.period) }
+        Self {
+            range,
+            is_before_kernel: true,
+            ..Self::of_work(process, kernel, gap.operator, gap.period)
+        }
     }
 }

@@ -6,10 +6,11 @@ use super::{StepFigures, Summary};
 use crate::steps::{Focus, Phase, StepTimes};
 use crate::tally::{Pace, Run};
 use crate::timeline::Cause;
-use crate::units::{counted, duration, percent};
+use crate::units::{counted, duration, flop_rate, percent};
 
 /// A smaller part of start-up is not named as its cause.
 const LEAST_START_UP_SHARE: f64 = 0.1;
+const WHOLLY_COUNTED_PCT: f64 = 99.0;
 
 pub(super) fn headline(
     summary: &Summary,
@@ -38,6 +39,7 @@ pub(super) fn headline(
         Focus::Steady | Focus::Phase(_) => vec![
             Some(steps),
             other_phase(pace),
+            has_times.then(|| throughput(pace, figures)).flatten(),
             path,
             start_up(run, figures),
             Some(totals(summary, has_times, Some("the whole run"))),
@@ -84,6 +86,24 @@ pub(super) fn step_time(pace: &Pace) -> String {
         }
     };
     sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn throughput(pace: &Pace, figures: &StepFigures) -> Option<String> {
+    let rate = flop_rate(figures.tflops? * 1e12);
+    let share = figures.mfu_pct.map(|share| {
+        format!(", an MFU of {} against {}", percent(share), pace.throughput.roofs.join(" and "))
+    });
+    let uncounted = (pace.throughput.covered_pct < WHOLLY_COUNTED_PCT).then(|| {
+        format!(
+            " That leaves out {} of the products' time, whose FLOPs are unknown.",
+            percent(100.0 - pace.throughput.covered_pct)
+        )
+    });
+    Some(format!(
+        "The model does {rate}{}.{}",
+        share.unwrap_or_default(),
+        uncounted.unwrap_or_default()
+    ))
 }
 
 /// Only one phase is judged at a time.

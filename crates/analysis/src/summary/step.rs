@@ -30,6 +30,9 @@ pub struct StepFigures {
     pub backward_ns: Option<f64>,
     pub optimizer_ns: Option<f64>,
     pub critical_path: PathShares,
+    /// Of the model's products, by their shapes, and their share of the GPU's peak.
+    pub tflops: Option<f64>,
+    pub mfu_pct: Option<f64>,
 }
 
 impl StepFigures {
@@ -58,6 +61,8 @@ impl StepFigures {
             backward_ns,
             optimizer_ns,
             critical_path: pace.path,
+            tflops: pace.throughput.tflops(pace.span_ns as f64),
+            mfu_pct: pace.throughput.mfu_pct(pace.span_ns as f64),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use capture::Timed;
 
 use super::{Part, PathShares, Run};
-use crate::operators::Pass;
+use crate::operators::{Pass, Throughput};
 use crate::steps::{Phase, StepTimes};
 
 #[derive(Clone, Debug)]
@@ -25,6 +25,7 @@ pub struct Pace {
     pub parts: Vec<(Part, u64)>,
     pub passes: [(Pass, u64); 3],
     pub path: PathShares,
+    pub throughput: Throughput,
 }
 
 impl Pace {
@@ -60,6 +61,9 @@ impl Pace {
             parts,
             passes,
             path,
+            throughput: Throughput::of(
+                &runs.iter().flat_map(|run| run.judged.costs()).collect::<Vec<_>>(),
+            ),
         })
     }
 

@@ -59,6 +59,19 @@ fn a_request_has_its_first_token() {
 }
 
 #[test]
+fn a_step_has_its_flop_rate() {
+    let planted = crate::support::repository().join("tests/gpu/planted/captures");
+    let own = std::fs::read(planted.join("resnet-fp32-planted.json")).unwrap();
+    let flops = serde_json::from_slice::<Value>(&own).unwrap()["flops"].as_f64().unwrap();
+    let steps = &report_json(planted.join("resnet-fp32-planted"))["steps"];
+    let [tflops, mean_ns, mfu_pct] =
+        ["tflops", "mean_ns", "mfu_pct"].map(|key| steps[key].as_f64().unwrap());
+    assert!((tflops * mean_ns * 1e3 / flops - 1.0).abs() < 0.01, "{steps:#}");
+    // An H200's published peak without tensor cores is 67 TFLOP/s.
+    assert!((mfu_pct - tflops / 0.67).abs() < 0.5, "{steps:#}");
+}
+
+#[test]
 fn planning_in_the_first_request_is_start_up() {
     let Some(capture) = capture("llama-eager-operators") else { return };
     let text = run("report", &[&capture], &[]).prints("with 32 warm-up steps");
