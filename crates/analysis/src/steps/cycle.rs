@@ -26,6 +26,8 @@ const MOST_LAYERS: usize = 256;
 const FEWEST_MODEL_PRODUCTS: usize = 20;
 /// A round with fewer kinds of kernel may be a layer that only its shapes tell from the next.
 const FEWEST_RICH_KERNELS: usize = 8;
+/// The kernels that store a token and test for the end.
+const MOST_AFTER_SAMPLING: usize = 32;
 const NETWORK: [Category; 3] = [Category::Matmul, Category::Convolution, Category::Attention];
 
 /// The evidence that a loop is the step, the weakest first.
@@ -135,7 +137,10 @@ impl Search<'_> {
             _ if *hint >= Hint::Bookend => true,
             _ => best.rounds() >= FEWEST_ROUNDS && best.share() >= LEAST_SHARE,
         };
-        fills_the_run && best.repeats_its_content(self.items)
+        // Libraries pick another kernel for a product when its shape changes.
+        let kind =
+            |item: &Item| (!self.sequence.traits_of(item).is_any_of(&NETWORK)).then_some(item.name);
+        fills_the_run && best.repeats_its_content(self.items, kind)
     }
 
     fn step_level<'l, 'r>(&self, levels: &'l [Level<'r>]) -> Option<&'l Level<'r>> {
@@ -201,26 +206,29 @@ impl Search<'_> {
     /// of a token, or where the run's last round ended.
     fn last_of_round(&self, recurrence: &Recurrence, has_end: bool) -> usize {
         let round = recurrence.usual_round();
-        for meaning in [Meaning::Optimizer, Meaning::Sampling] {
-            let means = |&position: &usize| {
-                self.sequence.traits_of(&self.items[position]).meaning == meaning
-            };
-            let closing: Vec<_> = round.clone().filter(means).collect();
-            let nexts = closing
-                .iter()
-                .skip(1)
-                .copied()
-                .chain(closing.first().map(|first| first + round.len()));
-            if let Some((&last, _)) =
-                closing.iter().zip(nexts).max_by_key(|&(this, next)| next - this)
-            {
-                return last;
-            }
+        // From `position` on, as far as the run goes on alike from the item at `in_last_round`.
+        let as_at_the_end = |position: usize, in_last_round: usize, most: usize| {
+            let pairs = self.items[position..].iter().zip(&self.items[in_last_round..]).take(most);
+            let same = pairs.take_while(|(a, b)| has_end && a.name == b.name);
+            position + same.count().saturating_sub(1)
+        };
+        if let Some(last) = self.last_meaning(&round, Meaning::Optimizer) {
+            return last;
         }
-        let last_round = &self.items[recurrence.span().end..];
-        let same =
-            self.items[round.clone()].iter().zip(last_round).take_while(|(a, b)| a.name == b.name);
-        round.start + if has_end { same.count().saturating_sub(1) } else { 0 }
+        let Some(choice) = self.last_meaning(&round, Meaning::Sampling) else {
+            return as_at_the_end(round.start, recurrence.span().end, round.len());
+        };
+        let last_choice = self.items.iter().rposition(|item| item.name == self.items[choice].name);
+        as_at_the_end(choice, last_choice.unwrap_or(choice), MOST_AFTER_SAMPLING.min(round.len()))
+    }
+
+    /// The end of the burst of such items, which may reach round the round's own end.
+    fn last_meaning(&self, round: &Range<usize>, meaning: Meaning) -> Option<usize> {
+        let means =
+            |&position: &usize| self.sequence.traits_of(&self.items[position]).meaning == meaning;
+        let all: Vec<_> = round.clone().filter(means).collect();
+        let nexts = all.iter().skip(1).copied().chain([all.first()? + round.len()]);
+        all.iter().zip(nexts).max_by_key(|&(this, next)| next - this).map(|(&last, _)| last)
     }
 
     /// The reliable symbol that comes last before `last`, and the items between them.

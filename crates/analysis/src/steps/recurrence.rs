@@ -115,14 +115,18 @@ impl Recurrence {
     }
 
     /// Whether neighbouring rounds do much the same. In a random sequence they do not.
-    pub fn repeats_its_content(&self, items: &[Item]) -> bool {
+    pub fn repeats_its_content(
+        &self,
+        items: &[Item],
+        kind: impl Fn(&Item) -> Option<Symbol>,
+    ) -> bool {
         let rounds: Vec<_> =
             self.intervals().filter(|interval| self.is_regular(interval)).collect();
         let pairs = rounds.windows(2).step_by((rounds.len() / COMPARED_PAIRS).max(1));
         let is_alike =
-            |pair: &[Range<usize>]| likeness(items, &pair[0], &pair[1]) >= LEAST_LIKENESS;
+            |pair: &[Range<usize>]| likeness(items, &kind, &pair[0], &pair[1]) >= LEAST_LIKENESS;
         let alike: Vec<bool> = pairs.map(is_alike).collect();
-        alike.iter().filter(|&&is_alike| is_alike).count() * 3 >= alike.len() * 2
+        alike.iter().filter(|&&is_alike| is_alike).count() * 5 >= alike.len() * 3
     }
 }
 
@@ -144,10 +148,15 @@ fn usual_length(positions: &[u32]) -> usize {
 }
 
 /// The share of their pairs of neighbours that two rounds have in common.
-fn likeness(items: &[Item], a: &Range<usize>, b: &Range<usize>) -> f64 {
+fn likeness(
+    items: &[Item],
+    kind: impl Fn(&Item) -> Option<Symbol>,
+    a: &Range<usize>,
+    b: &Range<usize>,
+) -> f64 {
     let [a, b] = [a, b].map(|round| {
         let pairs = items[round.start..=round.end].windows(2);
-        let mut pairs: Vec<_> = pairs.map(|pair| (pair[0].name, pair[1].name)).collect();
+        let mut pairs: Vec<_> = pairs.map(|pair| (kind(&pair[0]), kind(&pair[1]))).collect();
         pairs.sort_unstable();
         pairs
     });

@@ -10,6 +10,9 @@ use super::{Cause, LONG_GAP_NS};
 use crate::intervals::overlap_ns;
 use crate::steps::Role;
 
+/// Of the scopes around a gap, only the innermost are kept, so that depth costs no time.
+const MOST_NESTED: usize = 64;
+
 /// The role of each name, worked out once.
 #[derive(Default)]
 pub struct Roles(FxHashMap<Text, Role>);
@@ -101,6 +104,16 @@ impl<'s> OpenScopes<'s> {
             self.later = rest;
         }
         self.open.retain(|scope| scope.period.end_ns > gap.start_ns);
+        if self.open.len() > 2 * MOST_NESTED {
+            let is_around = |scope: &&Scope| scope.period.contains(gap);
+            let mut outer =
+                self.open.iter().copied().filter(is_around).count().saturating_sub(MOST_NESTED);
+            self.open.retain(|scope| {
+                let is_dropped = outer > 0 && is_around(scope);
+                outer -= usize::from(is_dropped);
+                !is_dropped
+            });
+        }
     }
 
     /// How much of `gap` the scopes with this cause cover, and the outermost of them, an operator if there is one.

@@ -116,8 +116,8 @@ macro_rules! pairs {
 }
 
 pairs! {
-    bert_fp32 gpt2_gelu gpt2_vocabulary jax_recompile lightning_tokenizer
-    llama_eager llama_item resnet_fp32 resnet_loader resnet_pageable
+    bert_fp32 bert_recompile gpt2_gelu gpt2_vocabulary jax_recompile lightning_tokenizer
+    llama_decode llama_eager llama_item resnet_fp32 resnet_loader resnet_pageable
     solver_residual solver_small_grid solver_snapshot solver_workspace
     vit_empty_cache vit_serial_copy
 }

@@ -107,6 +107,19 @@ fn layers_are_not_steps_and_one_pass_is_no_loop() {
 }
 
 #[test]
+fn shapes_that_change_every_few_steps_make_no_longer_loop() {
+    let mut program = Program::new();
+    for step in 0..27 {
+        let gemm = ["gemm_64", "gemm_128", "gemm_256"][step / 3 % 3];
+        program.blocks = 500 + step as u32 / 3 % 3 * 100;
+        for name in ["gather", "add", gemm, "softmax", gemm, "gelu", "norm", "tanh", "mean"] {
+            program.launch(name, MS);
+        }
+    }
+    assert_eq!(figures(&program)["median_ns"], 9 * MS);
+}
+
+#[test]
 fn kernels_in_no_order_are_no_loop() {
     let (mut program, mut state) = (Program::new(), 1_u64);
     for _ in 0..600 {

@@ -62,7 +62,8 @@ fn a_request_has_its_first_token() {
 fn a_step_has_its_flop_rate() {
     let planted = crate::support::repository().join("tests/gpu/planted/captures");
     let own = std::fs::read(planted.join("resnet-fp32-planted.json")).unwrap();
-    let flops = serde_json::from_slice::<Value>(&own).unwrap()["flops"].as_f64().unwrap();
+    let own: Value = serde_json::from_slice(&own).unwrap();
+    let flops: f64 = own["flops"].as_object().unwrap().values().filter_map(Value::as_f64).sum();
     let steps = &report_json(planted.join("resnet-fp32-planted"))["steps"];
     let [tflops, mean_ns, mfu_pct] =
         ["tflops", "mean_ns", "mfu_pct"].map(|key| steps[key].as_f64().unwrap());
