@@ -1,7 +1,7 @@
 //! Steps from the repetition of the kernels themselves: a sample shows the loop, and one pass cuts
 //! the run at the end of each round.
 
-use std::ops::ControlFlow::{Break, Continue};
+use std::ops::ControlFlow::Continue;
 
 use capture::{Error, Kernel, Process, TimeRange, Timed};
 use itertools::Itertools;
@@ -9,16 +9,13 @@ use rustc_hash::FxHashSet;
 
 use super::cycle::{Cycle, Hint};
 use super::marks::for_each_range;
+use super::sample::Sample;
 use super::sequence::{Item, Meaning, Sequence, Symbol};
 use super::{Marks, Phase, Step, Steps, rounds_in_a_step};
 use crate::Category;
 use crate::intervals::Periods;
 
-/// Holds several rounds of the longest loops.
-const SAMPLED_ITEMS: usize = 1 << 18;
-/// A tuner times a kernel by running it, and one or two that clear the cache, this often or more.
-const TUNING_LENGTH: usize = 3;
-const FEWEST_TUNING_ITEMS: usize = 128;
+/// Of different names, in a loop that is taken for a model's.
 const FEWEST_MODEL_KERNELS: usize = 6;
 /// A first prefill with a pause this long holds the program's start-up.
 const START_UP_PAUSE_NS: u64 = 20_000_000;
@@ -27,7 +24,7 @@ pub fn steps(process: &Process, marks: &Marks, least: Hint) -> Result<Option<Ste
     let sequence = Sequence::new(process, &marks.compiling);
     let sample = Sample::new(process, &sequence)?;
     let find = |items| Some((Cycle::find(&sequence, items, sample.is_whole, least)?, items));
-    let untuned = without_tuning(&sample.items);
+    let untuned = sample.without_tuning();
     let is_model = |(cycle, items): &(Cycle, &[Item])| {
         let round = &items[cycle.usual_round.clone()];
         let has_products = round
@@ -60,28 +57,6 @@ pub fn steps(process: &Process, marks: &Marks, least: Hint) -> Result<Option<Ste
     Ok((all.len() > 1).then_some(Steps { basis: cycle.basis, all, rounds }))
 }
 
-/// A model's loop can be far shorter than the tuning of its kernels. `None` if nothing looks tuned.
-fn without_tuning(items: &[Item]) -> Option<Vec<Item>> {
-    let repeats = |&position: &usize| {
-        items[position.saturating_sub(TUNING_LENGTH)..position]
-            .iter()
-            .any(|earlier| earlier.name == items[position].name)
-    };
-    let (mut kept, mut start) = (Vec::new(), 0);
-    let ends = (0..items.len()).filter(|position| !repeats(position)).chain([items.len()]);
-    let long: Vec<_> = [0]
-        .into_iter()
-        .chain(ends)
-        .tuple_windows()
-        .filter(|(first, end)| end - first >= FEWEST_TUNING_ITEMS)
-        .collect();
-    for &(first, end) in &long {
-        kept.extend_from_slice(&items[start..first]);
-        start = end;
-    }
-    (!long.is_empty()).then(|| [&kept, &items[start..]].concat())
-}
-
 /// A range that opens between two requests and outlasts the next prefill says when that began.
 fn start_with_ranges(process: &Process, steps: &mut [Step]) -> Result<(), Error> {
     let first_items_ns: Vec<_> = steps.iter().map(|step| step.period.start_ns).collect();
@@ -96,43 +71,6 @@ fn start_with_ranges(process: &Process, steps: &mut [Step]) -> Result<(), Error>
             step.period.start_ns = range.start_ns;
         }
     })
-}
-
-/// The items of the busiest GPU: all of them, or some from the middle of a long run.
-struct Sample {
-    items: Vec<Item>,
-    device: Option<u32>,
-    is_whole: bool,
-}
-
-impl Sample {
-    fn new(process: &Process, sequence: &Sequence) -> Result<Self, Error> {
-        let (mut items, mut devices) = (Vec::new(), Vec::new());
-        let mut take = |start_ns| {
-            (items.clear(), devices.clear());
-            sequence.visit(TimeRange { start_ns, ..TimeRange::ALL }, |item, device| {
-                (items.push(item), devices.push(device));
-                if items.len() < SAMPLED_ITEMS { Continue(()) } else { Break(()) }
-            })?;
-            Ok::<_, Error>(items.len() < SAMPLED_ITEMS)
-        };
-        let is_long = process.count::<Kernel>() > 4 * SAMPLED_ITEMS;
-        let middle_ns =
-            process.time_range().filter(|_| is_long).map(|run| run.start_ns.midpoint(run.end_ns));
-        // A long run may do nearly all its work in its first half.
-        let is_whole = middle_ns.map_or(Ok(true), &mut take)? && take(0)?;
-
-        let counts =
-            devices.iter().flatten().dedup_with_count().map(|(count, &device)| (device, count));
-        let counts = counts.into_grouping_map().sum();
-        let device = counts
-            .into_iter()
-            .max_by_key(|&(device, count)| (count, !device))
-            .map(|(device, _)| device);
-        let mut devices = devices.into_iter();
-        items.retain(|_| devices.next().flatten().is_none_or(|own| Some(own) == device));
-        Ok(Self { items, device, is_whole })
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -9,6 +9,7 @@ mod cycle;
 mod focus;
 mod marks;
 mod recurrence;
+mod sample;
 mod sequence;
 mod statistics;
 mod warm_up;
