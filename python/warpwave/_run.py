@@ -80,6 +80,10 @@ class Run:
         """A row for each step of the program's loop."""
         return rows(self._words("steps"))
 
+    def memory(self) -> Table:
+        """GPU memory by the source line that allocated it."""
+        return rows(self._words("memory"))
+
     def operators(
         self,
         *globs: str,

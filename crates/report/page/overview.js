@@ -31,7 +31,7 @@ function findingsView({ findings, questions }, showPeriod) {
 }
 
 /** @type {(finding: Finding, showPeriod: (period: Period) => void) => HTMLElement} */
-function findingCard({ rule, saving, share, evidence, where, next, kernel, period }, showPeriod) {
+function findingCard({ rule, saving, evidence, where, next, kernel, period }, showPeriod) {
   const labelled = (/** @type {string} */ label, /** @type {string} */ text) =>
     text && element("p", { class: "muted" }, element("b", {}, `${label} `), ...prose(text));
   const showKernel = () => {
@@ -41,7 +41,7 @@ function findingCard({ rule, saving, share, evidence, where, next, kernel, perio
   return element(
     "article",
     { class: "card finding", "data-kernel": kernel },
-    element("div", {}, element("div", { class: "saving" }, saving), aside(`could be saved, ${share}`)),
+    element("div", {}, element("div", { class: "saving" }, saving?.[0] ?? "Fix first"), saving && aside(`could be saved, ${saving[1]}`)),
     element("div", {}, element("h3", {}, rule), element("p", {}, ...prose(evidence)), labelled("Where", where), labelled("Next", next)),
     element(
       "div",

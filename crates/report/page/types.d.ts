@@ -28,8 +28,8 @@ interface Overview {
 
 interface Finding {
   rule: string;
-  saving: string;
-  share: string;
+  /** The time and its share; null for a failure. */
+  saving: [string, string] | null;
   evidence: string;
   where: string;
   next: string;

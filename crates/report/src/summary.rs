@@ -88,8 +88,8 @@ fn command_text(words: &[String], width: u16) -> String {
 }
 
 fn finding_text(summary: &Summary, finding: &Finding, number: usize, width: u16) -> String {
-    let (saving, share) = (saving(finding), percent(finding.saving_pct));
-    let title = format!("{}: could save {saving} ({share})", finding.rule.name());
+    let saving = saving(finding).map(|[time, share]| format!(": could save {time} ({share})"));
+    let title = format!("{}{}", finding.rule.name(), saving.unwrap_or_default());
     let mut text = paragraph(&title, &format!("{number}. "), width)
         + &paragraph(&finding.evidence, "   ", width);
     let place = whereabouts(summary, finding);
@@ -99,11 +99,13 @@ fn finding_text(summary: &Summary, finding: &Finding, number: usize, width: u16)
     text + &paragraph(&finding.next_step, "   Next:  ", width)
 }
 
-pub(crate) fn saving(finding: &Finding) -> String {
-    match finding.saving_per_step_ns {
+/// The time, and its share.
+pub(crate) fn saving(finding: &Finding) -> Option<[String; 2]> {
+    let time = match finding.saving_per_step_ns {
         Some(ns) => format!("{} a step", duration(ns as f64)),
-        None => duration(finding.saving_ns as f64),
-    }
+        None => duration(finding.saving_ns? as f64),
+    };
+    Some([time, percent(finding.saving_pct?)])
 }
 
 pub(crate) fn whereabouts(summary: &Summary, finding: &Finding) -> String {

@@ -44,7 +44,8 @@ pub(crate) fn in_counters(
             let finding =
                 Finding::new(found.rule, saving_ns, found.evidence, found.next_step, place.clone());
             let process = Some(process_label(&kernel.process.info));
-            let finding = Finding { saving_pct: share_pct(saving_ns, run_ns), process, ..finding };
+            let finding =
+                Finding { saving_pct: Some(share_pct(saving_ns, run_ns)), process, ..finding };
             findings.extend(matters(saving_ns, picked_ns).then(|| finding.about(kernel.name)));
         }
     }

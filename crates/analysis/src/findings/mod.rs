@@ -1,15 +1,18 @@
 //! What is slow, why, and what fixing it would save. A rule for traces is one file, and one entry
-//! in [`TRACE_RULES`].
+//! in [`FAILURE_RULES`] or [`TRACE_RULES`].
 
 mod allocation_churn;
 mod copy_bound;
 mod counted;
 mod counter_rules;
 mod data_loading;
+mod device_fault;
 mod idle_gap;
 mod launch_bound;
 mod limiter;
+mod memory_growth;
 mod misaligned_shape;
+mod out_of_memory;
 mod pageable_copy;
 mod place;
 mod questions;
@@ -22,7 +25,7 @@ mod unfused;
 
 use std::cmp::Reverse;
 
-use capture::{OperatorId, Process};
+use capture::{Error, OperatorId, Process};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
@@ -37,6 +40,12 @@ pub use place::Place;
 pub(crate) use questions::Evidence;
 pub use questions::Question;
 pub(crate) use straggler::in_job;
+
+type FailureRule = fn(&Run) -> Result<Option<Finding>, Error>;
+
+/// The gravest first.
+const FAILURE_RULES: &[FailureRule] =
+    &[device_fault::find, out_of_memory::find, memory_growth::find];
 
 const TRACE_RULES: &[fn(&Trace) -> Vec<Finding>] = &[
     allocation_churn::find,
@@ -73,10 +82,11 @@ impl Rule {
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
     pub rule: Rule,
-    /// An estimate of the most that the fix would take off the time that is judged.
-    pub saving_ns: u64,
+    /// An estimate of the most that the fix would take off the time that is judged. A failure
+    /// has none.
+    pub saving_ns: Option<u64>,
     pub saving_per_step_ns: Option<u64>,
-    pub saving_pct: f64,
+    pub saving_pct: Option<f64>,
     pub evidence: String,
     pub next_step: String,
     #[serde(flatten)]
@@ -90,11 +100,15 @@ pub struct Finding {
 
 impl Finding {
     fn new(rule: Rule, saving_ns: u64, evidence: String, next_step: &str, place: Place) -> Self {
+        Self { saving_ns: Some(saving_ns), ..Self::failure(rule, evidence, next_step, place) }
+    }
+
+    fn failure(rule: Rule, evidence: String, next_step: &str, place: Place) -> Self {
         Self {
             rule,
-            saving_ns,
+            saving_ns: None,
             saving_per_step_ns: None,
-            saving_pct: 0.0,
+            saving_pct: None,
             evidence,
             next_step: next_step.to_owned(),
             place,
@@ -183,13 +197,31 @@ pub(crate) fn in_trace(run: &Run, origin_ns: Option<u64>) -> Vec<Finding> {
     let trace =
         Trace { process, run, tally, costs, gaps: tally.idleness.by_cause(process), origin_ns };
     let found = TRACE_RULES.iter().flat_map(|rule| rule(&trace));
-    let complete = |finding: Finding| Finding {
-        saving_per_step_ns: run.per_step(finding.saving_ns).map(|ns| ns.round() as u64),
-        saving_pct: share_pct(finding.saving_ns, tally.span_ns),
-        process: Some(process_label(&process.info)),
-        ..finding
+    let complete = |finding: Finding| {
+        let saving_ns = finding.saving_ns.filter(|&ns| matters(ns, tally.span_ns))?;
+        Some(Finding {
+            saving_per_step_ns: run.per_step(saving_ns).map(|ns| ns.round() as u64),
+            saving_pct: Some(share_pct(saving_ns, tally.span_ns)),
+            process: Some(process_label(&process.info)),
+            ..finding
+        })
     };
-    found.filter(|finding| matters(finding.saving_ns, tally.span_ns)).map(complete).collect()
+    found.filter_map(complete).collect()
+}
+
+/// Each rule's, from the first process that has one, and whether one of them ended its process.
+pub(crate) fn failures(runs: &[Run]) -> Result<(Vec<Finding>, bool), Error> {
+    let (mut all, mut is_fatal) = (Vec::new(), false);
+    for rule in FAILURE_RULES {
+        for run in runs {
+            if let Some(finding) = rule(run)? {
+                all.push(Finding { process: Some(process_label(&run.process.info)), ..finding });
+                is_fatal |= run.has_failed() || run.totals.errors.fault.is_some();
+                break;
+            }
+        }
+    }
+    Ok((all, is_fatal))
 }
 
 /// The largest saving first. Processes run side by side, so their savings do not add up: of the

@@ -39,14 +39,16 @@ pub(crate) struct Evidence<'e> {
 }
 
 impl Evidence<'_> {
-    pub fn questions(&self) -> Vec<Question> {
+    pub fn questions(&self, has_failed: bool) -> Vec<Question> {
         let ask = |(question, flags): (String, &str)| {
             let own = format!("warpwave record {flags}--");
             let words: Vec<String> =
                 own.split(' ').map(String::from).chain(program(self.capture)).collect();
             Question { question, command: words.join(" "), words }
         };
-        [why_idle, what_limits, who_calls].iter().filter_map(|open| open(self)).map(ask).collect()
+        let all: &[fn(&Evidence) -> Open] =
+            if has_failed { &[who_calls] } else { &[why_idle, what_limits, who_calls] };
+        all.iter().filter_map(|open| open(self)).map(ask).collect()
     }
 }
 

@@ -15,7 +15,8 @@ pub(crate) fn in_job(job: &Job) -> Vec<Finding> {
             place,
         );
         let rank = format!("rank {}", slow.rank);
-        Finding { saving_pct: slow.delay_pct, process: Some(rank.clone()), ..finding }.about(&rank)
+        Finding { saving_pct: Some(slow.delay_pct), process: Some(rank.clone()), ..finding }
+            .about(&rank)
     };
     job.stragglers.iter().map(finding).collect()
 }

@@ -18,10 +18,14 @@ pub(super) fn headline(
     pace: Option<&Pace>,
     focus: &Focus,
 ) -> Vec<String> {
-    if summary.kernel_count == 0 && summary.gpus.is_empty() {
+    if summary.kernel_count == 0 && summary.gpus.is_empty() && !summary.has_failed {
         return vec!["No GPU work was recorded.".to_owned()];
     }
     let has_times = !summary.is_disturbed && summary.gpus.iter().any(|gpu| gpu.span_ns() > 0);
+    if summary.has_failed {
+        let failed = "The program failed, so this report gives the cause and no advice on speed.";
+        return vec![failed.to_owned(), totals(summary, has_times, None)];
+    }
     let disturbed =
         "Under counters or sampling, times include their cost, and idle time is not judged.";
     let disturbed = summary.is_disturbed.then(|| disturbed.to_owned());

@@ -60,6 +60,8 @@ pub struct Section {
 #[derive(Debug)]
 pub struct Summary<'a> {
     pub is_complete: bool,
+    /// Whether a finding ended the program. Nothing on speed then comes before it.
+    pub has_failed: bool,
     pub process_count: usize,
     /// Of the whole run, whatever the filter.
     pub kernel_count: u64,
@@ -114,6 +116,9 @@ impl<'a> Summary<'a> {
             .map(findings::in_job);
         let mut findings =
             findings::ranked(in_traces.into_iter().chain(counted).chain(in_job).flatten());
+        // Advice on speed is of no use to a program that does not get to its end.
+        let (failures, is_fatal) = findings::failures(&runs)?;
+        findings = failures.into_iter().chain(findings.into_iter().filter(|_| !is_fatal)).collect();
         findings.retain(|finding| {
             filter.keeps_all()
                 || finding.place.kernel.as_ref().is_some_and(|name| filter.keeps(name))
@@ -153,7 +158,8 @@ impl<'a> Summary<'a> {
                 .into_iter()
                 .chain(job.iter().flat_map(|job| job.missing.clone()))
                 .collect(),
-            questions: evidence.questions(),
+            questions: evidence.questions(is_fatal),
+            has_failed: is_fatal,
             findings,
             kernels,
             metrics,
@@ -182,7 +188,7 @@ impl<'a> Summary<'a> {
         filter: &KernelFilter,
     ) -> Vec<Section> {
         use Position::*;
-        let pace = pace.filter(|_| !self.is_disturbed);
+        let pace = pace.filter(|_| !self.is_disturbed && !self.has_failed);
         let leading = Run::leading(runs);
         let of_whole_run = if step_kernels.is_some() { Nowhere } else { AfterFindings };
         let of_counters = if filter.keeps_all() { AfterFindings } else { Nowhere };

@@ -4,6 +4,7 @@
 mod breakdown;
 mod chains;
 mod compiling;
+mod errors;
 mod judged;
 mod kernels;
 mod pace;
@@ -12,13 +13,14 @@ mod ranges;
 mod steps;
 mod totals;
 
-use capture::{Capture, Error, Process, Timed};
+use capture::{Capture, Error, Exit, Process, Timed};
 use rayon::prelude::*;
 
 use crate::steps::{Choice, Focus, Marks, Outline};
 use crate::timeline::{Explainer, Idleness, Timeline};
 pub use breakdown::{Breakdown, Part};
 use compiling::Compiling;
+pub use errors::{Errors, FailedCall};
 pub use judged::{Copies, KernelUse, Launched, Tally};
 pub use kernels::KernelTotals;
 pub use pace::Pace;
@@ -116,6 +118,10 @@ impl<'a> Run<'a> {
         let main = Self::main(runs);
         let leads = |run: &&Self| main.is_some_and(|main| main.continues(run)) && run.has_steps();
         runs.iter().filter(leads).collect()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.process.info.exit.is_some_and(|exit| exit != Exit::Code(0))
     }
 
     fn has_steps(&self) -> bool {

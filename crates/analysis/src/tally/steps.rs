@@ -15,6 +15,8 @@ pub struct StepUse {
     pub gpu_busy_ns: u64,
     pub gpu_active_ns: u64,
     pub kernel_count: u64,
+    /// When the host launched the last of its kernels.
+    pub launched_ns: u64,
 }
 
 #[derive(Debug)]
@@ -78,6 +80,7 @@ impl StepUses {
             );
             if steps.first().is_some_and(|step| step.period.start_ns <= work.start_ns) {
                 uses[0].kernel_count += 1;
+                uses[0].launched_ns = work.origin.call.map_or(work.start_ns, |call| call.start_ns);
                 if let Some(slow) = self.slowest.iter_mut().find(|slow| slow.number == self.current)
                 {
                     *slow

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use capture::{Direction, Memory, OperatorId, Process, Text, TimeRange, Timed};
 
-use super::{PathShares, RangeTotals, Run};
+use super::{Errors, PathShares, RangeTotals, Run};
 use crate::durations::Durations;
 use crate::intervals::Periods;
 use crate::operators::Roles;
-use crate::timeline::{Coverage, Piece, Timeline, Work, WorkKind};
+use crate::timeline::{CallKind, Coverage, Piece, Timeline, Work, WorkKind};
 use crate::{Column, Kind, Table, row, units};
 
 /// One way of launching a kernel.
@@ -49,6 +49,8 @@ pub struct Totals {
     /// By the index of the name.
     calls: Vec<Durations>,
     pub(super) ranges: RangeTotals,
+    pub errors: Errors,
+    pub last_launch_ns: u64,
 }
 
 impl Totals {
@@ -61,6 +63,8 @@ impl Totals {
             transfers: BTreeMap::new(),
             calls: Vec::new(),
             ranges: RangeTotals::default(),
+            errors: Errors::default(),
+            last_launch_ns: 0,
         }
     }
 
@@ -91,6 +95,10 @@ impl Totals {
             let name = call.record.name.index();
             self.calls.resize(self.calls.len().max(name + 1), Durations::default());
             self.calls[name].add(call.duration_ns());
+            self.errors.add(call);
+            if call.kind == CallKind::Launch {
+                self.last_launch_ns = call.record.start_ns;
+            }
         }
         self.ranges.add(timeline, roles);
     }

@@ -7,7 +7,7 @@ use analysis::hotspots::{HotKernel, SourceFiles};
 use analysis::operators::{Node, Tree};
 use analysis::summary::Summary;
 use analysis::tracks::Tracks;
-use analysis::units::{count, duration, percent};
+use analysis::units::{count, duration};
 use analysis::{Audience, Cell, Column, Kind, Table, kernel_label};
 use serde_json::{Value, json};
 
@@ -61,7 +61,6 @@ pub fn overview(summary: &Summary, ids: &KernelIds, tracks: &Tracks) -> Value {
         json!({
             "rule": finding.rule,
             "saving": saving(finding),
-            "share": percent(finding.saving_pct),
             "evidence": finding.evidence,
             "where": whereabouts(summary, finding),
             "next": finding.next_step,

@@ -7,6 +7,7 @@ mod doctor;
 mod export;
 mod hotspots;
 mod list;
+mod memory;
 mod metrics;
 pub mod operators;
 pub mod query;
@@ -32,6 +33,8 @@ pub enum Verb {
     Report(report::Report),
     /// List the steps of the program's loop, with the time of each
     Steps(steps::Steps),
+    /// Show the peak of GPU memory and what grows, by source line
+    Memory(memory::Memory),
     /// Show hardware metrics, each with how far it can be trusted
     Metrics(Box<metrics::Metrics>),
     /// Set each kernel against the GPU's measured compute and memory roofs
@@ -76,6 +79,7 @@ impl Verb {
             Self::Setup(verb) => verb.run(),
             Self::Report(verb) => verb.run(),
             Self::Steps(verb) => verb.run(),
+            Self::Memory(verb) => verb.run(),
             Self::Metrics(verb) => verb.run(),
             Self::Roofline(verb) => verb.run(),
             Self::List(verb) => verb.run(),

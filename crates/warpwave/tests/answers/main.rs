@@ -3,6 +3,7 @@
 mod bare_machine;
 mod critical_path;
 mod diff;
+mod failures;
 mod faults;
 mod findings;
 mod invariance;

@@ -1,0 +1,139 @@
+//! Programs that crash or run out of memory.
+
+use capture::{Allocation, AllocationAction, Exit, Memory};
+use serde_json::Value;
+
+use crate::program::{MS, Program, US};
+use crate::support::{CsvRow, Run, report_json, shared_data, warpwave};
+
+const MIB: u64 = 1 << 20;
+
+impl Program {
+    fn returning(&mut self, status: u16) -> &mut Self {
+        self.process.tables.api_calls.last_mut().unwrap().status = Some(status);
+        self
+    }
+
+    fn change_memory(&mut self, action: AllocationAction, address: u64, bytes: u64) -> &mut Self {
+        let is_new = action == AllocationAction::Allocate;
+        self.call(if is_new { "hipMalloc" } else { "hipFree" }, 5 * US).returning(0);
+        let call = *self.process.tables.api_calls.last().unwrap();
+        self.process.tables.allocations.push(Allocation {
+            action,
+            memory: Memory::Device,
+            bytes: is_new.then_some(bytes),
+            address: Some(address),
+            start_ns: call.start_ns,
+            end_ns: call.end_ns,
+            device: Some(0),
+            correlation_id: call.correlation_id,
+            ..Default::default()
+        });
+        self
+    }
+
+    fn allocate(&mut self, address: u64, bytes: u64, line: u32) -> &mut Self {
+        self.change_memory(AllocationAction::Allocate, address, bytes).by(&["aten::empty"], "");
+        self.process.tables.operators.last_mut().unwrap().line = line;
+        self
+    }
+
+    fn free(&mut self, address: u64) -> &mut Self {
+        self.change_memory(AllocationAction::Free, address, 0)
+    }
+}
+
+fn findings(program: &Program) -> Vec<Value> {
+    report_json(program.save().path())["findings"].as_array().unwrap().clone()
+}
+
+fn memory(input: &std::path::Path) -> Vec<CsvRow> {
+    warpwave().arg("memory").arg(input).args(["--format", "csv"]).run().succeeds().csv()
+}
+
+#[track_caller]
+fn assert_says(finding: &Value, words: &str) {
+    assert!(finding["evidence"].as_str().unwrap().contains(words), "{finding:#}");
+}
+
+#[test]
+fn a_fault_names_the_first_launch_that_did_not_finish_and_nothing_on_speed() {
+    let mut program = Program::repeating(30, |p| p.launch("tiny", 2 * US).host_work(40 * US));
+    program.call("cudaLaunchKernel", 5 * US).by(&["aten::gather"], "");
+    program.call("cudaLaunchKernel", 5 * US).call("cudaLaunchKernel", 5 * US).returning(0);
+    program.call("cudaMemcpy", MS).returning(700).call("cudaFree", US).returning(700);
+    let [fault] = &findings(&program)[..] else { panic!() };
+    assert_eq!([&fault["rule"], &fault["source"]], ["device-fault", "model.py:12"]);
+    assert_eq!(fault["saving_ns"], Value::Null);
+    assert_says(fault, "an illegal memory access: cudaMemcpy returned error 700");
+    assert_says(fault, "aten::gather, correlation 31; 2 more launches");
+
+    program.process.add_property(None, "unfinished_kernel.31", "_Z7scatterPf");
+    assert_eq!(findings(&program)[0]["kernel"], "scatter(float*)");
+}
+
+#[test]
+fn a_refused_request_counts_only_if_the_program_did_not_cope() {
+    let mut program = Program::new();
+    program.allocate(1, 300 * MIB, 4).allocate(2, 500 * MIB, 9).launch("a", MS);
+    program.call("hipMalloc", US).returning(2).process.info.exit = Some(Exit::Code(1));
+    let refused = findings(&program).swap_remove(0);
+    assert_eq!(refused["rule"], "out-of-memory");
+    assert_says(&refused, "with 800 MiB held; model.py:9 holds 500 MiB in 1 block");
+
+    program.free(2).allocate(3, 600 * MIB, 9).launch("b", MS);
+    assert!(findings(&program).iter().all(|finding| finding["rule"] != "out-of-memory"));
+}
+
+#[test]
+fn a_leak_has_its_line_and_bytes_a_step_though_the_host_runs_ahead() {
+    let mut program = Program::new();
+    program.allocate(1, 900 * MIB, 3);
+    for step in 0..25 {
+        program.allocate(2, 70 * MIB, 5).launch("gemm", 4 * MS).free(2);
+        program.allocate(100 + step, 12 * MIB, 8).launch("add", MS);
+    }
+    program.free(1);
+    let leak = findings(&program).swap_remove(0);
+    assert_eq!([&leak["rule"], &leak["source"]], ["memory-growth", "model.py:8"]);
+    assert_says(&leak, "grows by 12.0 MiB a step");
+
+    let keys = ["peak_bytes", "live_bytes", "growth_bytes_per_step"];
+    let figures = |row: &CsvRow| {
+        (row["source"].clone(), keys.map(|key| row[key].parse::<u64>().unwrap() / MIB))
+    };
+    let expected =
+        [("model.py:3", [900, 0, 0]), ("model.py:8", [288, 300, 12]), ("model.py:5", [70, 0, 0])];
+    let found: Vec<_> = memory(program.save().path()).iter().map(figures).collect();
+    assert_eq!(found, expected.map(|(source, figures)| (source.to_owned(), figures)));
+}
+
+#[test]
+fn a_cache_that_fills_is_no_leak() {
+    let mut program = Program::new();
+    for step in 0..40 {
+        if step < 12 || step % 12 == 0 {
+            program.allocate(step, 20 * MIB, 8);
+        }
+        program.launch("gemm", 4 * MS).launch("add", MS);
+    }
+    assert_eq!(findings(&program), [] as [Value; 0]);
+}
+
+#[test]
+fn real_failures_come_first_and_alone() {
+    let Some(captures) = shared_data("captures") else { return };
+    let known = [
+        ("device-assert", "device-fault", "crash.py:6", "aten::index_select, correlation 51"),
+        ("oom-failed-malloc", "out-of-memory", "oom_real.py:3", "2 times, with 4.00 GiB held"),
+        ("oom-leak", "memory-growth", "oom.py:6", "256 MiB a step"),
+    ];
+    for (name, rule, source, words) in known {
+        let report = report_json(captures.join(name));
+        let [only] = &report["findings"].as_array().unwrap()[..] else { panic!("{report:#}") };
+        assert_eq!([&only["rule"], &only["source"]], [rule, source], "{only:#}");
+        assert_says(only, words);
+    }
+    let leak = &memory(&captures.join("oom-leak"))[0];
+    assert_eq!(leak["peak_bytes"], (33 * 256 * MIB).to_string());
+}
