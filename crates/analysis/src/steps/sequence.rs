@@ -13,6 +13,7 @@ const SAMPLING: [&str; 3] = ["argmax", "multinomial", "sampling"];
 const BOOKENDS: [&str; 4] = ["loss", "mse_", "cross_entropy", "embedding"];
 /// A larger copy to the host is output, which a program writes only now and then.
 const MOST_RESULT_BYTES: u64 = 1 << 10;
+const LONGEST_HANDOVER_NS: u64 = 20_000;
 /// Transfers are told apart by their direction and by the number of bits in their size.
 const SIZES: usize = u64::BITS as usize + 1;
 
@@ -97,6 +98,17 @@ impl<'a> Sequence<'a> {
         mut visit: impl FnMut(Item, Option<u32>) -> ControlFlow<()>,
     ) -> Result<(), Error> {
         let request = Request { period, ..Request::whole_run(Parts::KERNELS | Parts::COPIES) };
+        // What was queued before a compiler began runs on, with no pause, into its time.
+        let mut busy_until_ns = 0_u64;
+        let mut is_the_programs = |item: &Item| {
+            let was_queued =
+                item.period.start_ns <= busy_until_ns.saturating_add(LONGEST_HANDOVER_NS);
+            let is_own = was_queued || !self.compiling.contains(item.period.start_ns);
+            if is_own {
+                busy_until_ns = busy_until_ns.max(item.period.end_ns);
+            }
+            is_own
+        };
         for slice in self.process.slices(&request) {
             let tables = slice?.tables;
             let kernels = tables.kernels.iter().filter_map(|kernel| self.kernel(kernel));
@@ -104,9 +116,8 @@ impl<'a> Sequence<'a> {
             let all = itertools::merge_join_by(kernels, copies, |a, b| {
                 a.0.period.start_ns <= b.0.period.start_ns
             });
-            let mut own = all
-                .map(|either| either.into_inner())
-                .filter(|(item, _)| !self.compiling.contains(item.period.start_ns));
+            let mut own =
+                all.map(|either| either.into_inner()).filter(|(item, _)| is_the_programs(item));
             if own.try_for_each(|(item, device)| visit(item, device)).is_break() {
                 break;
             }
