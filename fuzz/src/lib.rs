@@ -22,11 +22,11 @@ pub fn open_and_use(path: &Path) {
     let Ok(summary) = Summary::new(&capture, &Request::default()) else { return };
     report::summary_json(&summary);
 
-    capture.processes.iter_mut().for_each(prepare);
+    capture.processes.iter_mut().try_for_each(prepare).unwrap();
     let (processes, layout) = (&capture.processes, formats::perfetto::Layout::default());
     formats::perfetto::write(processes, &mut io::sink(), &layout, &NoProgress).unwrap();
     let views: Vec<_> =
-        processes.iter().map(|process| View::new(process, Style::default())).collect();
+        processes.iter().map(|process| View::new(process, Style::default()).unwrap()).collect();
     let extras = json::Extras { config: &Default::default(), statistics: true };
     // One row can stand for billions of samples, so the output is cut short as by a full disk.
     let _ = json::write(&views, &extras, &mut &mut [0; 1 << 17][..]);

@@ -57,7 +57,8 @@ impl Process {
         self.load_tables(|_| true, progress)
     }
 
-    pub(crate) fn load_tables(
+    /// The same for the tables whose names are wanted.
+    pub fn load_tables(
         &mut self,
         is_wanted: impl Fn(&str) -> bool,
         progress: &dyn Progress,
@@ -69,7 +70,7 @@ impl Process {
         })
     }
 
-    /// Moves the event tables of these `names`, in which it has no rows, over from `other`.
+    /// Moves the event tables of these `names` over from `other`.
     pub(crate) fn take_events(&mut self, other: &mut Self, names: &[&str]) {
         names.iter().for_each(|name| self.tables.swap(&mut other.tables, name));
         self.stored.extend(other.stored.extract_if(.., |name, _| names.contains(name)));

@@ -32,12 +32,13 @@ impl<'a> Export<'a> {
         let folder = output.path();
         self.progress.begin("Writing CSV", sets.len() as u64);
         for (prefix, process) in sets {
-            let view = View::new(process, self.style);
+            let view = View::new(process, self.style)?;
             csv::write(&view, output.staged_path(), prefix).at(folder)?;
             if self.statistics {
                 let domains = statistics::of(std::slice::from_ref(&view));
                 csv::write_statistics(&domains, output.staged_path(), prefix).at(folder)?;
             }
+            view.finish()?;
             self.progress.advance(1);
         }
         Ok(())
@@ -50,21 +51,27 @@ impl<'a> Export<'a> {
         output: &OutputFolder,
         prefix: &str,
     ) -> Result<()> {
-        csv::write_converted(&self.views(processes), output.staged_path(), prefix).at(output.path())
+        self.with_views(processes, |views| {
+            csv::write_converted(views, output.staged_path(), prefix).at(output.path())
+        })
     }
 
     pub fn json(&self, processes: &[Process], mut output: OutputFile) -> Result<()> {
         let extras = json::Extras { config: &self.config, statistics: self.statistics };
-        json::write(&self.views(processes), &extras, &mut output).at(output.path())?;
+        self.with_views(processes, |views| {
+            json::write(views, &extras, &mut output).at(output.path())
+        })?;
         output.finish()
     }
 
     pub fn rocpd(&self, processes: &[Process], output: OutputFile) -> Result<()> {
-        rocpd::write(&self.views(processes), output.staged_path()).at(output.path())?;
+        self.with_views(processes, |views| {
+            rocpd::write(views, output.staged_path()).at(output.path())
+        })?;
         output.finish()
     }
 
-    /// `processes` may be streamed, and need only have their launches prepared.
+    /// `processes` need only have their launches prepared.
     pub fn perfetto(&self, processes: &mut [Process], mut output: OutputFile) -> Result<()> {
         let layout = perfetto::Layout {
             agent_index: self.style.agent_index,
@@ -93,8 +100,15 @@ impl<'a> Export<'a> {
         self.with_shown_names(processes, write)
     }
 
-    fn views<'p>(&self, processes: &'p [Process]) -> Vec<View<'p>> {
-        processes.iter().map(|process| View::new(process, self.style)).collect()
+    fn with_views(
+        &self,
+        processes: &[Process],
+        write: impl FnOnce(&[View]) -> Result<()>,
+    ) -> Result<()> {
+        let views = processes.iter().map(|process| Ok(View::new(process, self.style)?));
+        let views = views.collect::<Result<Vec<_>>>()?;
+        write(&views)?;
+        Ok(views.into_iter().try_for_each(View::finish)?)
     }
 
     /// Timelines have one name for a kernel, so the style's name stands in while they are written.

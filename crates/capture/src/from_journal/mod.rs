@@ -15,7 +15,7 @@ use std::path::Path;
 
 use journal::{Reader, Span};
 use schema::Text;
-use schema::rows::{Kernel, Record};
+use schema::rows::{Kernel, LaunchId, Record, Tables};
 
 use crate::scan::batch_rows;
 use crate::storage::Spool;
@@ -43,7 +43,7 @@ pub fn read_journal(
 
     let mut drafts = Spool::of_drafts(&[&by_call::TABLES[..], &["markers"]].concat(), scratch);
     let mut finished = Spool::new(&["operator_calls", "attributions"], scratch);
-    let mut texts = vec![Text::EMPTY];
+    let (mut texts, mut launch_ids) = (vec![Text::EMPTY], Vec::new());
     let mut next = reader.read(1).map_err(Error::reading(&path))?;
     process.info = reader.header.take().unwrap_or_default().process;
     while let Some(mut portion) = next {
@@ -55,6 +55,7 @@ pub fn read_journal(
             );
             open_rows.take(&mut portion.tables);
             streams.note(&portion.tables);
+            intern_launches(&mut portion.tables, &mut process, &mut launch_ids);
             process.tables.append(portion.tables);
             progress.advance(portion.bytes);
             drafts.take(&mut process).and_then(|()| finished.take(&mut process))
@@ -69,6 +70,16 @@ pub fn read_journal(
     damage::note(&mut process, &reader, span);
     complete(&mut process, open_rows, streams, scratch)?;
     Ok(process)
+}
+
+/// The collector remembers only so many launches, and then writes them again. `ids` has the
+/// process's id for each of the journal's.
+fn intern_launches(portion: &mut Tables, process: &mut Process, ids: &mut Vec<LaunchId>) {
+    ids.extend(portion.launches.drain(..).map(|launch| process.intern_launch(launch)));
+    let dangling = LaunchId::from_index(u32::MAX as usize);
+    for kernel in &mut portion.kernels {
+        kernel.launch_id = ids.get(kernel.launch_id.index()).copied().unwrap_or(dangling);
+    }
 }
 
 fn complete(

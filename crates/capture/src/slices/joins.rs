@@ -22,19 +22,30 @@ pub struct Origin {
     pub operator_call: Option<u64>,
 }
 
+pub(super) fn call_lookup(calls: &Groups<ApiCall>) -> Lookup<ApiCall> {
+    Lookup::new(calls, (CORRELATION, |call| Some(call.correlation_id)), is_around)
+}
+
+#[inline]
+pub(super) fn keep_outermost(known: &mut Option<ApiCall>, call: &ApiCall) {
+    if known.as_ref().is_none_or(|known| is_around(call, known)) {
+        *known = Some(*call);
+    }
+}
+
 fn is_around(call: &ApiCall, other: &ApiCall) -> bool {
     (call.start_ns, Reverse(call.end_ns)) < (other.start_ns, Reverse(other.end_ns))
 }
 
 /// The known ones of `ids` in order, each with its position.
-fn wanted(ids: impl Iterator<Item = Option<u64>>) -> Vec<Wanted> {
+pub(super) fn wanted(ids: impl Iterator<Item = Option<u64>>) -> Vec<Wanted> {
     let mut wanted = Vec::with_capacity(ids.size_hint().0);
     ids.enumerate().for_each(|(position, id)| wanted.extend(id.map(|id| (id, position))));
     wanted.sort_by_key(|&(id, _)| id);
     wanted
 }
 
-fn correlated(id: u64) -> Option<u64> {
+pub(super) fn correlated(id: u64) -> Option<u64> {
     (id != 0).then_some(id)
 }
 
@@ -58,9 +69,7 @@ impl<'a> Joins<'a> {
         ];
         let operators = (parts.has(Parts::ORIGIN_OPERATORS | Parts::CALL_OPERATORS))
             .then(|| keys.map(|key| Lookup::new(&attributions, key, |_, _| true)));
-        let calls = parts.has(Parts::ORIGIN_CALLS).then(|| {
-            Lookup::new(calls, (CORRELATION, |call| Some(call.correlation_id)), is_around)
-        });
+        let calls = parts.has(Parts::ORIGIN_CALLS).then(|| call_lookup(calls));
         let streams = parts.has(Parts::CALL_STREAMS).then(|| CallStreams::new(process));
         Self { process, parts, calls, streams, attributions, operators }
     }
@@ -103,10 +112,7 @@ impl<'a> Joins<'a> {
         let correlations = wanted(ids.map(correlated));
         if let Some(lookup) = &mut self.calls {
             lookup.find(calls, &correlations, |position, call| {
-                let known = &mut origins[position].call;
-                if known.as_ref().is_none_or(|known| is_around(call, known)) {
-                    *known = Some(*call);
-                }
+                keep_outermost(&mut origins[position].call, call);
             })?;
         }
         let operators = self.operators.as_mut().filter(|_| self.parts.has(Parts::ORIGIN_OPERATORS));

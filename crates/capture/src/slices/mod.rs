@@ -7,6 +7,7 @@ mod lookup;
 mod ordered;
 mod parts;
 mod source;
+mod stored_order;
 
 use schema::rows::{
     Allocation, ApiCall, Kernel, Marker, MemoryCopy, Memset, OperatorCall, OperatorId, Tables, Wait,

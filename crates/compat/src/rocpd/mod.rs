@@ -127,7 +127,7 @@ fn open(paths: &[PathBuf]) -> anyhow::Result<Capture> {
     drop(bar);
     tell_attempts(paths);
     tell_caveats(&capture);
-    capture.processes.iter_mut().for_each(prepare);
+    capture.processes.iter_mut().try_for_each(prepare)?;
     Ok(capture)
 }
 

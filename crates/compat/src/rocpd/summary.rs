@@ -44,8 +44,11 @@ impl Summary {
         let capture = self.window.apply(self.files.open()?)?;
         let naming = KernelNaming::from_flags(self.mangled_kernels, self.truncate_kernels);
         let style = Style { naming, ..Style::default() };
-        let views: Vec<_> =
-            capture.processes.iter().map(|process| View::new(process, style)).collect();
+        let views: Vec<_> = capture
+            .processes
+            .iter()
+            .map(|process| View::new(process, style))
+            .collect::<Result<_, _>>()?;
 
         let mut tables = BTreeMap::new();
         self.add_rows(&mut tables, &views, "summary", &[]);

@@ -82,7 +82,7 @@ impl<'a> Results<'a> {
     pub fn write(&self, process: &mut Process, started: SystemTime) -> anyhow::Result<()> {
         let options = self.options;
         print_notes(&decode_instructions(slice::from_mut(process)));
-        prepare(process);
+        prepare(process)?;
         keep_only(&options.traces.domains(), process);
         if record_bytes(process)
             <= options.files.minimum_output_data.unwrap_or(0).saturating_mul(1024)
@@ -214,7 +214,7 @@ impl<'a> Results<'a> {
         if !summaries.has_tables() {
             return Ok(());
         }
-        let views = [View::new(process, self.style())];
+        let views = [View::new(process, self.style())?];
         let domains = statistics::of(&views);
         let names: Vec<_> = domains.iter().map(|statistics| statistics.domain.name()).collect();
         for (group, given) in

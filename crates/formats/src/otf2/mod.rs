@@ -25,7 +25,7 @@ const CUDA_PARADIGM: u8 = 5;
 const HIP_PARADIGM: u8 = 23;
 
 /// Writes `anchor`, which ends in `.otf2`, and beside it a `.def` file and a folder of the same
-/// name. `processes` are [`prepare`](crate::rocprofv3::prepare)d.
+/// name. `processes` are [`prepare`](crate::rocprofv3::prepare)d, and have their events in memory.
 pub fn write(processes: &[Process], anchor: &Path, index: AgentIndex) -> Result<()> {
     let name = Path::new(anchor.file_name().unwrap_or_default());
     let functions = Functions::load().ok_or_else(|| {
@@ -34,13 +34,16 @@ pub fn write(processes: &[Process], anchor: &Path, index: AgentIndex) -> Result<
         Error::new(ErrorKind::Io, name, "writing OTF2 needs version 3 of the OTF2 library", fix)
     })?;
     let time = processes.iter().filter_map(Process::time_range).reduce(TimeRange::hull);
+    let agents = processes.iter().map(Agents::of).collect::<std::result::Result<Vec<_>, _>>()?;
     let write_all = || {
         let mut archive = Archive::create(
             functions,
             anchor,
             time.unwrap_or(TimeRange { start_ns: 0, end_ns: 0 }),
         )?;
-        processes.iter().try_for_each(|process| add_process(&mut archive, process, index))?;
+        for (process, agents) in processes.iter().zip(&agents) {
+            add_process(&mut archive, process, agents, index)?;
+        }
         archive.finish()
     };
     write_all().map_err(|cause| {
@@ -74,8 +77,12 @@ impl Place {
     }
 }
 
-fn add_process(archive: &mut Archive, process: &Process, index: AgentIndex) -> Outcome {
-    let agents = Agents::of(process);
+fn add_process(
+    archive: &mut Archive,
+    process: &Process,
+    agents: &Agents,
+    index: AgentIndex,
+) -> Outcome {
     let label = |agent: &Agent| format!("{} Agent-{}", agent.type_name(), agent.number(index));
     let host = archive.node(&process_name(process), &process.info.host, None)?;
     let own_group = archive.group(&process_name(process), host, None)?;

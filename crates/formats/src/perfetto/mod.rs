@@ -60,7 +60,7 @@ impl<'a> Writer<'a> {
         let flow_base = (self.pids.len() as u64) << 48;
         let (pid, parent) = self.add_process_track(process)?;
         let (layout, sequence) = (self.layout, &mut self.sequence);
-        let agents = Agents::of_streamed(process).map_err(io::Error::other)?;
+        let agents = Agents::of(process).map_err(io::Error::other)?;
         let tracks =
             Tracks::new(process, &agents, layout, pid, parent).map_err(io::Error::other)?;
         let annotations = Annotations::new(process, &agents, layout, sequence);

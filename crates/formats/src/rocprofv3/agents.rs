@@ -116,12 +116,7 @@ pub struct Agents {
 }
 
 impl Agents {
-    /// For a process that has its events in memory.
-    pub fn of(process: &Process) -> Self {
-        Self::of_streamed(process).expect("rows in memory can be read")
-    }
-
-    pub fn of_streamed(process: &Process) -> Result<Self, capture::Error> {
+    pub fn of(process: &Process) -> Result<Self, capture::Error> {
         let mut agents = place_on_nodes(cpus(process), gpus(process)?);
         let mut counts = [0, 0];
         for (agent, position) in agents.iter_mut().zip(0..) {

@@ -1,10 +1,11 @@
 //! Fills in what rocprofv3's formats state on every record, and a capture only implies.
 
 use std::cmp::Reverse;
+use std::env::temp_dir;
 
 use capture::{
-    ApiCall, Direction, Kernel, Launch, LaunchId, Marker, MarkerKind, MemoryCopy, Process, Tables,
-    Text,
+    Allocation, ApiCall, Direction, Kernel, Launch, LaunchId, Marker, MarkerKind, MemoryCopy,
+    NoProgress, Process, Record, Tables, Text,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -15,21 +16,20 @@ const LARGEST_KEPT_ID: u64 = 200_000;
 /// every copy has a thread and its GPU ends; and every marker has a correlation id of its own.
 ///
 /// Some of this comes from calls and markers, so it is done before any are left out.
-pub fn prepare(process: &mut Process) {
+/// Events may be on disk unless there are counters or PC samples; markers are loaded.
+pub fn prepare(process: &mut Process) -> Result<(), capture::Error> {
     process.unpack_counters();
-    let api_calls = std::mem::take(&mut process.tables.api_calls);
-    let known = api_calls.iter().filter(|call| call.correlation_id != 0);
-    let calls = known.map(|call| (call.correlation_id, call)).collect();
-    place_launches(process, &calls);
-    place_memory_work(&mut process.tables, &calls, process.info.pid);
-    process.tables.api_calls = api_calls;
+    process.load_tables(|name| name == Marker::TABLE, &NoProgress)?;
+    place_launches(process)?;
+    place_memory_work(process)?;
     number_symbols(&mut process.tables.launches);
     number_code_objects(&mut process.tables);
     MarkerNumbers::new(process).give(&mut process.tables.markers);
     place_samples(&mut process.tables);
+    Ok(())
 }
 
-/// The part of that which a streamed process can have: queues and kernel ids.
+/// The part of that which needs neither calls nor markers: queues and kernel ids.
 pub fn prepare_launches(process: &mut Process) -> Result<(), capture::Error> {
     let used = process.distinct::<Kernel>("launch_id")?;
     let all = &mut process.tables.launches;
@@ -55,40 +55,39 @@ pub(crate) fn fill_in_ends(copy: &mut MemoryCopy) {
     }
 }
 
-type Calls<'a> = FxHashMap<u64, &'a ApiCall>;
-
-fn place_launches(process: &mut Process, calls: &Calls) {
-    let ranges = ThreadRanges::new(&process.tables.markers);
+fn place_launches(process: &mut Process) -> Result<(), capture::Error> {
+    let (ranges, pid) = (ThreadRanges::new(&process.tables.markers), process.info.pid);
     let originals = std::mem::take(&mut process.tables.launches);
-    let mut placed = FxHashMap::default();
-    let Tables { kernels, launches, .. } = &mut process.tables;
-    for kernel in kernels {
+    let (mut placed, mut launches) = (FxHashMap::default(), Vec::new());
+    process.rewrite(&temp_dir(), |kernel: &mut Kernel, call| {
         let launch = &originals[kernel.launch_id.index()];
-        let call = calls.get(&kernel.correlation_id);
         let thread = launch.thread_id.or(call.map(|call| call.thread_id));
         let enclosing = call.and_then(|call| ranges.innermost(call.thread_id, call.start_ns));
         let range = if launch.range.is_empty() { enclosing } else { Some(launch.range) };
         kernel.launch_id = *placed.entry((kernel.launch_id, thread, range)).or_insert_with(|| {
             launches.push(Launch {
-                thread_id: thread.or(Some(process.info.pid)),
+                thread_id: thread.or(Some(pid)),
                 range: range.unwrap_or_default(),
                 queue: Some(queue(launch)),
                 ..*launch
             });
             LaunchId::from_index(launches.len() - 1)
         });
-    }
+    })?;
+    process.tables.launches = launches;
+    Ok(())
 }
 
-fn place_memory_work(tables: &mut Tables, calls: &Calls, pid: u32) {
-    let thread = |id| Some(calls.get(&id).map_or(pid, |call| call.thread_id));
-    for copy in &mut tables.copies {
-        copy.thread_id = copy.thread_id.or_else(|| thread(copy.correlation_id));
+fn place_memory_work(process: &mut Process) -> Result<(), capture::Error> {
+    let pid = process.info.pid;
+    let thread = |call: Option<ApiCall>| call.map_or(pid, |call| call.thread_id);
+    process.rewrite(&temp_dir(), |copy: &mut MemoryCopy, call| {
+        copy.thread_id.get_or_insert(thread(call));
         fill_in_ends(copy);
-    }
-    for allocation in &mut tables.allocations {
-        allocation.thread_id = allocation.thread_id.or_else(|| thread(allocation.correlation_id));
-    }
+    })?;
+    process.rewrite(&temp_dir(), |allocation: &mut Allocation, call| {
+        allocation.thread_id.get_or_insert(thread(call));
+    })
 }
 
 fn number_symbols(launches: &mut [Launch]) {

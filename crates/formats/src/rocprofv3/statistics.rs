@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use capture::Timed;
+use capture::{Allocation, ApiCall, MemoryCopy, Memset, Timed};
 use rustc_hash::FxHashMap;
 
 use super::kinds::Operation;
@@ -94,9 +94,8 @@ pub fn of<'a>(views: &[View<'a>]) -> Vec<DomainStatistics<'a>> {
 
 fn records<'a>(view: &View<'a>) -> impl Iterator<Item = (Domain, &'a str, u64)> {
     let tables = &view.process.tables;
-    let calls = tables
-        .api_calls
-        .iter()
+    let calls = view
+        .rows::<ApiCall>()
         .map(|call| (Domain::of_api(call.api), view.text(call.name), call.duration_ns()));
     let markers = tables
         .markers
@@ -104,18 +103,15 @@ fn records<'a>(view: &View<'a>) -> impl Iterator<Item = (Domain, &'a str, u64)> 
         .map(|marker| (Domain::Marker, view.text(marker.name), marker.duration_ns()));
     let kernels = view
         .traced_kernels()
-        .iter()
-        .map(|kernel| (Domain::Kernel, view.kernel_name(kernel), kernel.duration_ns()));
-    let copies = tables
-        .copies
-        .iter()
+        .map(|kernel| (Domain::Kernel, view.kernel_name(&kernel), kernel.duration_ns()));
+    let copies = view
+        .rows::<MemoryCopy>()
         .map(|copy| (Domain::Copy, Operation::of_copy(copy.direction).name(), copy.duration_ns()));
-    let memsets = tables
-        .memsets
-        .iter()
+    let memsets = view
+        .rows::<Memset>()
         .map(|memset| (Domain::Memset, Operation::MEMSET.name(), memset.duration_ns()));
-    let allocations = tables.allocations.iter().map(|row| {
-        (Domain::of_allocation(row), Operation::of_allocation(row).name(), row.duration_ns())
+    let allocations = view.rows::<Allocation>().map(|row| {
+        (Domain::of_allocation(&row), Operation::of_allocation(&row).name(), row.duration_ns())
     });
     calls.chain(markers).chain(kernels).chain(copies).chain(memsets).chain(allocations)
 }

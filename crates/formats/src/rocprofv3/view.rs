@@ -1,8 +1,11 @@
 //! A prepared process as the writers see it.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
-use capture::{Allocation, AllocationAction, CounterValue, Kernel, Launch, Memory, Process, Text};
+use capture::{
+    Allocation, AllocationAction, CounterValue, Kernel, Launch, Memory, Process, Record, Text,
+};
 use rustc_hash::FxHashMap;
 
 use super::{Agent, AgentIndex, Agents, KernelNaming};
@@ -32,6 +35,8 @@ pub struct View<'a> {
     pub style: Style,
     names: Vec<&'a str>,
     counters: FxHashMap<u32, Vec<&'a CounterValue>>,
+    /// What cut [`Self::rows`] short.
+    failure: OnceLock<capture::Error>,
 }
 
 impl<'a> View<'a> {
@@ -39,7 +44,7 @@ impl<'a> View<'a> {
     pub const HOST_FACTS: [&'static str; 6] =
         ["machine_id", "system_name", "release", "version", "hardware_name", "domain_name"];
 
-    pub fn new(process: &'a Process, style: Style) -> Self {
+    pub fn new(process: &'a Process, style: Style) -> Result<Self, capture::Error> {
         let name = |launch| style.kernel_name(process, launch);
         // These formats cannot mark a value as borrowed, so only measured ones are written.
         let mut counters = FxHashMap::<u32, Vec<_>>::default();
@@ -47,7 +52,19 @@ impl<'a> View<'a> {
             counters.entry(counter.dispatch_id).or_default().push(counter);
         }
         let names = process.tables.launches.iter().map(name).collect();
-        Self { process, agents: Agents::of(process), style, names, counters }
+        let (agents, failure) = (Agents::of(process)?, OnceLock::new());
+        Ok(Self { process, agents, style, names, counters, failure })
+    }
+
+    /// A table's rows, wherever they are. They end early if they cannot be read, so a writer's
+    /// work counts only after [`Self::finish`].
+    pub fn rows<R: Record>(&self) -> impl Iterator<Item = R> {
+        let batches = self.process.batches();
+        batches.map_while(|rows| rows.map_err(|error| self.failure.set(error)).ok()).flatten()
+    }
+
+    pub fn finish(self) -> Result<(), capture::Error> {
+        self.failure.into_inner().map_or(Ok(()), Err)
     }
 
     pub fn text(&self, text: Text) -> &'a str {
@@ -58,8 +75,8 @@ impl<'a> View<'a> {
         self.names[kernel.launch_id.index()]
     }
 
-    pub fn traced_kernels(&self) -> &'a [Kernel] {
-        if self.style.without_kernel_trace { &[] } else { &self.process.tables.kernels }
+    pub fn traced_kernels(&self) -> impl Iterator<Item = Kernel> {
+        self.rows().take_while(|_| !self.style.without_kernel_trace)
     }
 
     /// A free names no agent.

@@ -54,7 +54,7 @@ pub fn write(
     let sampled = capture.processes.iter().filter(|process| !process.tables.pc_samples.is_empty());
     let mut sampled: Vec<Process> = sampled.cloned().collect();
     if !sampled.is_empty() {
-        sampled.iter_mut().for_each(prepare);
+        sampled.iter_mut().try_for_each(prepare)?;
         Export::new(&NoProgress).json(&sampled, output.file("ps_file_results.json")?)?;
     }
     output.finish().map(drop)

@@ -26,7 +26,7 @@ pub fn write(ranks: &[&Rank], tasks: &[Task], mut output: OutputFile) -> anyhow:
             if let Some(clock) = ranks[0].clock {
                 shift_clock(&mut process, |time| clock.aligned_ns(time));
             }
-            rocprofv3::prepare(&mut process);
+            rocprofv3::prepare(&mut process)?;
             writer.add(&process, &NoProgress).at(&path)?;
             bar.advance(ranks.len() as u64);
         }

@@ -82,11 +82,10 @@ impl Export {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         self.check_usage()?;
         let destination = self.destination()?;
-        // A kernel's range is found among all the markers.
-        let streams =
-            self.to == Target::Capture || self.to == Target::Pftrace && !self.kernel_rename;
-        let mut capture =
-            if streams { self.inputs.open_streamed()? } else { self.inputs.open()? };
+        let mut capture = match self.to {
+            Target::Otf2 => self.inputs.open()?,
+            _ => self.inputs.open_streamed()?,
+        };
         tell_caveats(&capture);
         if capture.time_range().is_none() {
             say("nothing with a time is left to export. Check --start and --end.");
@@ -95,9 +94,11 @@ impl Export {
         if self.to != Target::Capture {
             capture.processes.iter_mut().for_each(Process::unpack_counters);
             tell_what_to_expect(&capture.processes, self.to);
-            match streams {
-                true => capture.processes.iter_mut().try_for_each(prepare_launches)?,
-                false => capture.processes.iter_mut().for_each(prepare),
+            if self.to == Target::Pftrace && !self.kernel_rename {
+                capture.processes.iter_mut().try_for_each(prepare_launches)?;
+            } else {
+                capture.load_measured_events(&Bar::default())?;
+                capture.processes.iter_mut().try_for_each(prepare)?;
             }
         }
         self.write(&mut capture, destination)?;

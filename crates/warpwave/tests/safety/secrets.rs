@@ -129,7 +129,7 @@ fn a_secret_that_an_input_holds_is_neither_shown_nor_exported() {
     process.add_loss(Cause::UntracedChild, Severity::Lost, None, &format!("a --token {SECRET} b"));
     std::fs::create_dir_all(scene.path("old/capture")).unwrap();
     capture::storage::write(&capture, &scene.path("old/capture"), &NoProgress).unwrap();
-    capture.processes.iter_mut().for_each(formats::rocprofv3::prepare);
+    capture.processes.iter_mut().try_for_each(formats::rocprofv3::prepare).unwrap();
     let file = |name| formats::Outputs::apart_from(&[]).records(&scene.path(name)).unwrap();
     let export = formats::Export::new(&NoProgress);
     export.json(&capture.processes, file("old/a.json")).unwrap();

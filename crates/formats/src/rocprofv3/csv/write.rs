@@ -3,7 +3,10 @@
 use std::io;
 use std::path::Path;
 
-use capture::{Instruction, Kernel, Launch, Memory, SamplingMethod, Severity, Timed, Vendor};
+use capture::{
+    Allocation, ApiCall, Instruction, Kernel, Launch, Memory, MemoryCopy, Memset, SamplingMethod,
+    Severity, Timed, Vendor,
+};
 
 use super::sink::{Cell, Cells, Sink, cells};
 use crate::rocprofv3::import::Span;
@@ -58,7 +61,7 @@ impl<'a, 'b> Writer<'a, 'b> {
     fn all(&mut self) -> io::Result<()> {
         self.agents()?;
         self.calls()?;
-        self.view.traced_kernels().iter().try_for_each(|kernel| self.kernel(kernel))?;
+        self.view.traced_kernels().try_for_each(|kernel| self.kernel(&kernel))?;
         self.counters()?;
         self.copies()?;
         self.memsets()?;
@@ -85,9 +88,9 @@ impl<'a, 'b> Writer<'a, 'b> {
 
     fn calls(&mut self) -> io::Result<()> {
         let view = self.view;
-        for call in &view.process.tables.api_calls {
+        for call in view.rows::<ApiCall>() {
             let (domain, kind) = (Domain::of_api(call.api), kinds::of_api(call.api));
-            self.call(domain, kind, view.text(call.name), call.into())?;
+            self.call(domain, kind, view.text(call.name), (&call).into())?;
         }
         for marker in &view.process.tables.markers {
             self.call(Domain::Marker, kinds::MARKER, view.text(marker.name), marker.into())?;
@@ -188,7 +191,7 @@ impl<'a, 'b> Writer<'a, 'b> {
     }
 
     fn copies(&mut self) -> io::Result<()> {
-        for copy in &self.view.process.tables.copies {
+        for copy in self.view.rows::<MemoryCopy>() {
             let [source, destination] =
                 [copy.source_device, copy.destination_device].map(|end| self.agent(end));
             let identity = cells![
@@ -199,13 +202,13 @@ impl<'a, 'b> Writer<'a, 'b> {
                 "Destination_Agent_Id" => &*destination,
                 "Correlation_Id" => copy.correlation_id,
             ];
-            self.sink.row(("memory_copy", TRACE), &[identity, &times(copy)])?;
+            self.sink.row(("memory_copy", TRACE), &[identity, &times(&copy)])?;
         }
         Ok(())
     }
 
     fn memsets(&mut self) -> io::Result<()> {
-        for memset in &self.view.process.tables.memsets {
+        for memset in self.view.rows::<Memset>() {
             let agent = self.agent(memset.device);
             let identity = cells![
                 "Kind" => kinds::MEMSET,
@@ -214,17 +217,17 @@ impl<'a, 'b> Writer<'a, 'b> {
                 "Set_Size" => memset.bytes,
                 "Correlation_Id" => memset.correlation_id,
             ];
-            self.sink.row(("memory_set", TRACE), &[identity, &times(memset)])?;
+            self.sink.row(("memory_set", TRACE), &[identity, &times(&memset)])?;
         }
         Ok(())
     }
 
     fn allocations(&mut self) -> io::Result<()> {
-        for row in &self.view.process.tables.allocations {
-            let operation = Operation::of_allocation(row);
+        for row in self.view.rows::<Allocation>() {
+            let operation = Operation::of_allocation(&row);
             let agent = self
                 .view
-                .agent_of_allocation(row)
+                .agent_of_allocation(&row)
                 .map(|agent| agent.label(self.view.style.agent_index));
             let identity = cells![
                 "Kind" => operation.kind,
@@ -234,12 +237,12 @@ impl<'a, 'b> Writer<'a, 'b> {
             let size = cells!["Allocation_Size" => row.bytes];
             if row.memory == Memory::Scratch {
                 let place = cells!["Queue_Id" => row.queue, "Thread_Id" => row.thread_id, "Alloc_Flags" => row.flags];
-                self.sink.row(("scratch_memory", TRACE), &[identity, place, &times(row), size])?;
+                self.sink.row(("scratch_memory", TRACE), &[identity, place, &times(&row), size])?;
             } else {
                 let address = format!("{:#018x}", row.address.unwrap_or(0));
                 let place = cells!["Address" => &*address, "Correlation_Id" => row.correlation_id];
                 self.sink
-                    .row(("memory_allocation", TRACE), &[identity, size, place, &times(row)])?;
+                    .row(("memory_allocation", TRACE), &[identity, size, place, &times(&row)])?;
             }
         }
         Ok(())

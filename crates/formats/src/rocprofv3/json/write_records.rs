@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::io::{self, Write};
 
-use capture::{Allocation, Kernel, MemoryCopy, Memset, Text, Timed};
+use capture::{Allocation, ApiCall, Kernel, MemoryCopy, Memset, Text, Timed};
 use indexmap::IndexSet;
 use serde_json::Value;
 
@@ -47,7 +47,7 @@ impl<'a> Records<'a> {
     pub fn new(view: &'a View<'a>) -> Self {
         let tables = &view.process.tables;
         let mut functions = vec![IndexSet::new(); kinds::NAMES.len()];
-        for call in &tables.api_calls {
+        for call in view.rows::<ApiCall>() {
             functions[kinds::number(kinds::of_api(call.api))].insert(call.name);
         }
         let ranges = tables.launches.iter().map(|launch| launch.range);
@@ -65,22 +65,19 @@ impl<'a> Records<'a> {
             write!(output, "\"{}\":", domain.category())?;
             match domain {
                 Kernel => {
-                    list(output, self.view.traced_kernels(), |out, row| self.kernel(out, row))
+                    list(output, self.view.traced_kernels(), |out, row| self.kernel(out, &row))
                 }
                 Marker => list(output, &tables.markers, |output, marker| {
                     start(output, 64, Operation::of_marker(marker.kind), marker.into())?;
                     output.write_all(b"}")
                 }),
-                Copy => list(output, &tables.copies, |output, copy| self.copy(output, copy)),
+                Copy => list(output, self.view.rows(), |output, copy| self.copy(output, &copy)),
                 Memset => {
-                    list(output, &tables.memsets, |output, memset| self.memset(output, memset))
+                    list(output, self.view.rows(), |output, memset| self.memset(output, &memset))
                 }
                 Allocation | Scratch => {
-                    let rows = tables
-                        .allocations
-                        .iter()
-                        .filter(|row| Domain::of_allocation(row) == domain);
-                    list(output, rows, |output, row| self.allocation(output, row))
+                    let rows = self.view.rows().filter(|row| Domain::of_allocation(row) == domain);
+                    list(output, rows, |output, row| self.allocation(output, &row))
                 }
                 Hip | Hsa | Rccl | RocDecode | RocJpeg => self.calls(output, domain),
             }?;
@@ -109,11 +106,11 @@ impl<'a> Records<'a> {
     }
 
     fn calls<W: Write>(&self, output: &mut W, domain: Domain) -> io::Result<()> {
-        let calls = self.view.process.tables.api_calls.iter();
+        let calls = self.view.rows::<ApiCall>();
         list(output, calls.filter(|call| Domain::of_api(call.api) == domain), |output, call| {
             let kind = kinds::of_api(call.api);
             let number = self.functions[kinds::number(kind)].get_index_of(&call.name).unwrap_or(0);
-            start(output, 64, Operation { kind, number }, call.into())?;
+            start(output, 64, Operation { kind, number }, (&call).into())?;
             if matches!(domain, Domain::Hip | Domain::RocDecode) {
                 let status = Value::from(call.status);
                 write!(output, r#","args":[],"retval":{{"uint64_t_retval":{status}}}"#)?;

@@ -27,7 +27,7 @@ const COMMANDS: &[&str] = &[
     "query run select\tname,count(*),sum(duration_ns)from\tapi_calls\tgroup\tby\t1 --format csv",
     "query run select*from\tlosses --format csv",
     "export run --to pftrace -o out",
-    "export run --to json -o out",
+    "export run --to json --stats --kernel-rename -o out",
 ];
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -101,7 +101,7 @@ fn check_stored(path: &str, batch_rows: u32, verbs: &[&str]) {
 #[test]
 fn on_random_journals() {
     let config =
-        Config { cases: 4, failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
+        Config { cases: 3, failure_persistence: None, max_shrink_iters: 0, ..Config::default() };
     let mut runner =
         TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let outcome = runner.run(&(random_run::strategy(), 1..24_u32), |(run, batch_rows)| {

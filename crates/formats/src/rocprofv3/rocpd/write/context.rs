@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use capture::{Allocation, ApiCall, MemoryCopy, Memset};
 use rusqlite::Result;
 use rustc_hash::FxHashMap;
 use serde_json::json;
@@ -45,11 +46,11 @@ impl Writer<'_> {
     pub(super) fn threads(&self) -> Result<()> {
         let (tables, info) = (&self.view.process.tables, &self.view.process.info);
         let mut ids = BTreeSet::from([info.pid]);
-        ids.extend(tables.api_calls.iter().map(|call| call.thread_id));
+        ids.extend(self.view.rows::<ApiCall>().map(|call| call.thread_id));
         ids.extend(tables.markers.iter().map(|marker| marker.thread_id));
         ids.extend(tables.launches.iter().filter_map(|launch| launch.thread_id));
-        ids.extend(tables.copies.iter().filter_map(|copy| copy.thread_id));
-        ids.extend(tables.allocations.iter().filter_map(|allocation| allocation.thread_id));
+        ids.extend(self.view.rows::<MemoryCopy>().filter_map(|copy| copy.thread_id));
+        ids.extend(self.view.rows::<Allocation>().filter_map(|allocation| allocation.thread_id));
         let names: FxHashMap<_, _> =
             tables.threads.iter().map(|thread| (thread.id, thread.name)).collect();
         for id in ids {
@@ -63,13 +64,13 @@ impl Writer<'_> {
         let tables = &self.view.process.tables;
         let (mut streams, mut queues) = (BTreeSet::from([0]), BTreeSet::from([0]));
         let launches = tables.launches.iter().map(|row| (row.stream, row.queue));
-        let allocations = tables.allocations.iter().map(|row| (row.stream, row.queue));
+        let allocations = self.view.rows::<Allocation>().map(|row| (row.stream, row.queue));
         for (stream, queue) in launches.chain(allocations) {
             streams.extend(stream);
             queues.extend(queue);
         }
-        streams.extend(tables.copies.iter().filter_map(|copy| copy.stream));
-        streams.extend(tables.memsets.iter().filter_map(|memset| memset.stream));
+        streams.extend(self.view.rows::<MemoryCopy>().filter_map(|copy| copy.stream));
+        streams.extend(self.view.rows::<Memset>().filter_map(|memset| memset.stream));
         let name =
             |word, id| if id == 0 { format!("Default {word}") } else { format!("{word} {id}") };
         for id in streams {

@@ -6,7 +6,7 @@ mod set;
 use std::hash::BuildHasher;
 use std::path::Path;
 
-use capture::{AllocationAction, Memory};
+use capture::{Allocation, AllocationAction, ApiCall, Kernel, Memory, MemoryCopy, Memset};
 use rusqlite::Result;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::json;
@@ -87,12 +87,12 @@ impl<'a> Writer<'a> {
                 name: view.text(name), symbol: view.text(name), component: "rocm", value_type: "ABS",
             )?;
         }
-        for kernel in &view.process.tables.kernels {
-            let values = view.counter_values(kernel);
+        for kernel in view.rows::<Kernel>() {
+            let values = view.counter_values(&kernel);
             if values.is_none() && view.style.without_kernel_trace {
                 continue;
             }
-            let launch = view.process.launch(kernel);
+            let launch = view.process.launch(&kernel);
             let (block, grid) =
                 (launch.block().unwrap_or_default(), launch.grid_threads().unwrap_or_default());
             let event = self.event(kinds::KERNEL, kernel.correlation_id, "{}")?;
@@ -114,7 +114,7 @@ impl<'a> Writer<'a> {
     }
 
     fn copies_and_memsets(&mut self) -> Result<()> {
-        for copy in &self.view.process.tables.copies {
+        for copy in self.view.rows::<MemoryCopy>() {
             insert_owned!(self.set, "memory_copy",
                 tid: copy.thread_id, start: copy.start_ns, end: copy.end_ns,
                 name_id: self.string(Operation::of_copy(copy.direction).name())?,
@@ -124,7 +124,7 @@ impl<'a> Writer<'a> {
                 event_id: self.event(kinds::COPY, copy.correlation_id, "{}")?,
             )?;
         }
-        for memset in &self.view.process.tables.memsets {
+        for memset in self.view.rows::<Memset>() {
             insert_owned!(self.set, "memory_set",
                 agent_id: self.agent(memset.device), start: memset.start_ns, end: memset.end_ns,
                 size: memset.bytes, stream_id: memset.stream,
@@ -135,7 +135,7 @@ impl<'a> Writer<'a> {
     }
 
     fn allocations(&mut self) -> Result<()> {
-        for row in &self.view.process.tables.allocations {
+        for row in self.view.rows::<Allocation>() {
             let action = match row.action {
                 AllocationAction::Allocate => "ALLOC",
                 AllocationAction::Free => "FREE",
@@ -148,10 +148,10 @@ impl<'a> Writer<'a> {
             };
             insert_owned!(self.set, "memory_allocate",
                 tid: row.thread_id, type: action, level: level, start: row.start_ns, end: row.end_ns,
-                agent_id: self.view.agent_of_allocation(row).map(|agent| agent.node_id),
+                agent_id: self.view.agent_of_allocation(&row).map(|agent| agent.node_id),
                 address: row.address, size: row.bytes.unwrap_or(0), queue_id: row.queue,
                 stream_id: row.stream, extdata: json!({"flags": row.flags}).to_string(),
-                event_id: self.event(Operation::of_allocation(row).kind, row.correlation_id, "{}")?,
+                event_id: self.event(Operation::of_allocation(&row).kind, row.correlation_id, "{}")?,
             )?;
         }
         Ok(())
@@ -159,9 +159,9 @@ impl<'a> Writer<'a> {
 
     fn calls(&mut self) -> Result<()> {
         let view = self.view;
-        for call in &view.process.tables.api_calls {
+        for call in view.rows::<ApiCall>() {
             let event = self.event(kinds::of_api(call.api), call.correlation_id, "{}")?;
-            self.span(view.text(call.name), call.into(), event)?;
+            self.span(view.text(call.name), (&call).into(), event)?;
         }
         for marker in &view.process.tables.markers {
             let message = json!({"message": view.text(marker.name)}).to_string();
