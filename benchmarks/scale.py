@@ -1,9 +1,9 @@
 """Whether time grows in step with a run, and memory not at all.
 
 Usage: scale.py WARPWAVE [KERNELS]. Times each job on a made-up training run with operators, of
-KERNELS kernels (10 million unless given) and of ten times as many, and fails if one misses its limit.
-Needs cargo, which builds the generator, and no GPU. 100 million kernels take 60 GB in TMPDIR, nearly
-all of it for the Perfetto trace.
+KERNELS kernels (10 million unless given) and of ten times as many, and fails if one misses its
+limit. Needs cargo, which builds the generator, and no GPU. 100 million kernels take 20 GB
+in TMPDIR.
 """
 
 import json
@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 from timing import Run, run
@@ -28,9 +29,27 @@ def generator() -> Path:
     return Path(next(filter(None, (json.loads(line).get("executable") for line in messages))))
 
 
+def run_discarding(folder: Path, *command: object) -> Run:
+    """Frees the blocks of the files in `folder` as they grow: a long run's trace takes 50 GB."""
+    done = threading.Event()
+
+    def discard() -> None:
+        while not done.wait(1):
+            for file in filter(Path.is_file, folder.rglob("*")):
+                punch = ["fallocate", "--punch-hole", "--length", "1TiB", str(file)]
+                # The file may have been given its final name meanwhile.
+                subprocess.run(punch, check=False, stderr=subprocess.DEVNULL)
+
+    threading.Thread(target=discard, daemon=True).start()
+    try:
+        return run(*command)
+    finally:
+        done.set()
+
+
 def measure(warpwave: str, generate: Path, kernels: int) -> dict[str, Run]:
     with tempfile.TemporaryDirectory() as scratch:
-        journal, capture, page, trace = (Path(scratch, name) for name in ("j", "c", "p.html", "t"))
+        journal, capture, page, traces = (Path(scratch, name) for name in ("j", "c", "p.html", "t"))
         run(generate, journal, kernels)
         runs = {"conversion": run(warpwave, "export", journal, "--to", "capture", "-o", capture)}
         shutil.rmtree(journal)
@@ -43,9 +62,11 @@ def measure(warpwave: str, generate: Path, kernels: int) -> dict[str, Run]:
             "operators": ["operators", capture],
             "diff": ["diff", capture, capture],
             "report --html": ["report", capture, "--html", page],
-            "Perfetto": ["export", capture, "--to", "pftrace", "-o", trace],
         }
         runs |= {job: run(warpwave, *words) for job, words in jobs.items()}
+        traces.mkdir()
+        export = ["export", capture, "--to", "pftrace", "-o", traces / "run.pftrace"]
+        runs["Perfetto"] = run_discarding(traces, warpwave, *export)
     assert json.loads(runs["report"].output)["kernel_count"] >= kernels
     return runs
 
