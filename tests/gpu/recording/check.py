@@ -159,7 +159,7 @@ def check_graph_after_a_pause():
     environment = {**os.environ, "MALLOC_PERTURB_": "165"}
     for flags in ([], ["--operators"]):
         capture, done = record(*FRAMEWORKS, "graph_after_a_pause", flags=flags, env=environment)
-        same(done.stdout, "3.0\n")
+        same(done.stdout, "4\n")
         same(report(capture)["complete"], True)
 
 

@@ -50,9 +50,15 @@ def graph_after_a_pause():
     """As a server does: capture, warm up, wait for a request, replay."""
     import torch
 
-    count, replay = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph()
+    values = torch.ones(64, 2048, device="cuda", dtype=torch.bfloat16)
+    count, replay = torch.zeros(1, device="cuda", dtype=torch.long), torch.cuda.CUDAGraph()
+    largest = count.clone()
 
     def step():
+        waves = values
+        for _ in range(6):
+            waves = waves.sin() * 2
+        largest.copy_(waves.argmax()[None])
         count.copy_(count + 1)
 
     step()
@@ -61,6 +67,7 @@ def graph_after_a_pause():
     step()
     torch.cuda.synchronize()
     time.sleep(1)
+    replay.replay()
     replay.replay()
     print(count.item())
 

@@ -58,10 +58,10 @@ impl Disk {
     }
 
     pub fn add<T>(&self, add: impl FnOnce(&mut Batch) -> T) -> T {
-        // A thread that is ending may have lost its own buffer already.
-        let result = match LANE.try_with(|_| ()) {
-            Ok(()) => LANE.with_borrow_mut(|lane| add(&mut self.own(lane).batch())),
-            Err(_) => add(&mut self.writer.batch()),
+        // A thread that is ending may have lost its own buffer, and a signal handler finds it in use.
+        let result = match LANE.try_with(|lane| lane.try_borrow_mut().is_ok()) {
+            Ok(true) => LANE.with_borrow_mut(|lane| add(&mut self.own(lane).batch())),
+            _ => add(&mut self.writer.batch()),
         };
         self.keep_pace();
         result
