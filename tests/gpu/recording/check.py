@@ -98,6 +98,18 @@ def check_sudden_endings():
         assert "did not use" not in done.stderr, done.stderr
 
 
+def check_faults():
+    for program, symbol in [("assert", "_Z7assertsPi"), ("illegal-access", "_Z8scattersPi")]:
+        capture, _ = record("./programs", program, status=1)
+        # Kernels that ended just before the fault lose their times too.
+        first = """select value from properties, api_calls
+            where key = 'unfinished_kernel.' || correlation_id and correlation_id > (
+                select max(correlation_id) from api_calls
+                where name = 'cudaDeviceSynchronize' and status = 0)
+            order by correlation_id limit 1"""
+        same(query(capture, first), [symbol])
+
+
 def check_shut_down():
     capture, _ = record("./programs", "finalize")
     same(query(capture, COUNTS), ["inside()|1000"])

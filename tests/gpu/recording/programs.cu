@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cassert>
 #include <csignal>
 #include <cstdio>
 #include <map>
@@ -15,6 +16,8 @@
 
 __global__ void inside() {}
 __global__ void outside() {}
+__global__ void asserts(int* place) { assert(place); }
+__global__ void scatters(int* place) { *place = 1; }
 __global__ void count_down(cudaGraphConditionalHandle loop, int* left) { cudaGraphSetConditional(loop, --*left > 0); }
 
 static void launch(void (*kernel)(), int count, cudaStream_t stream = 0) {
@@ -125,6 +128,13 @@ static void finalize() {
     launch(outside, 7);
 }
 
+static void fault(void (*kernel)(int*)) {
+    launch(inside, 5);
+    cudaDeviceSynchronize();
+    kernel<<<1, 1>>>(nullptr);
+    launch(inside, 5);
+}
+
 int main(int, char** words) {
     const std::map<std::string, void (*)()> programs{
         {"streams", streams},
@@ -138,6 +148,8 @@ int main(int, char** words) {
         {"sudden-abort", [] { launch(inside, 1), cudaDeviceSynchronize(), abort(); }},
         {"sudden-exec", [] { launch(inside, 1), cudaDeviceSynchronize(), (void)execlp("true", "true", nullptr); }},
         {"killed-child", killed_child},
+        {"assert", [] { fault(asserts); }},
+        {"illegal-access", [] { fault(scatters); }},
         {"rival", rival},
         {"finalize", finalize},
         {"_exit", [] { idle(), _exit(3); }},

@@ -3,7 +3,7 @@
 use journal::Batch;
 use journal::rows::{
     Allocation, AllocationAction, Api, ApiCall, Cause, Device, Direction, Kernel, Launch, Memory,
-    MemoryCopy, Memset, Severity, StreamKind, Vendor, Wait, WaitKind,
+    MemoryCopy, Memset, Property, Severity, StreamKind, Vendor, Wait, WaitKind,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use vendor::cupti::records::{
@@ -13,11 +13,15 @@ use vendor::cupti::records::{
 use super::calls::Calls;
 use super::streams::{self, Streams};
 
+/// A fault takes the times of every kernel since the last flush, which can be thousands.
+const MOST_NAMED_UNFINISHED: u64 = 64;
+
 #[derive(Default)]
 pub(super) struct Translator {
     device_of_context: FxHashMap<u32, u32>,
     known_devices: FxHashSet<u32>,
     streams: Streams,
+    unfinished_kernels: u64,
 }
 
 impl Translator {
@@ -29,9 +33,7 @@ impl Translator {
             | Record::Memset(&records::Memset { start, end, .. })
                 if start == 0 || end == 0 =>
             {
-                let message = "GPU work has no times and is left out: it was still running when the \
-                               recording ended, or it crashed. Synchronise before the program exits.";
-                batch.loss(Cause::UnfinishedWork, Severity::Lost, Some(1), message);
+                self.add_unfinished(record, batch);
             }
             Record::Kernel(kernel) => add_kernel(kernel, batch),
             Record::RuntimeCall(call) => self.add_call(call, Api::Runtime, calls, batch),
@@ -63,6 +65,20 @@ impl Translator {
 
     pub fn has_seen_device(&self) -> bool {
         !self.known_devices.is_empty()
+    }
+
+    fn add_unfinished(&mut self, record: &Record, batch: &mut Batch) {
+        let message = "GPU work has no times and is left out: it was still running when the \
+                       recording ended, or the GPU faulted. If no CUDA call failed, synchronise \
+                       before the program exits.";
+        batch.loss(Cause::UnfinishedWork, Severity::Lost, Some(1), message);
+        let Record::Kernel(kernel) = record else { return };
+        self.unfinished_kernels += 1;
+        if self.unfinished_kernels <= MOST_NAMED_UNFINISHED {
+            let key = batch.text(format!("unfinished_kernel.{}", kernel.correlation));
+            let value = batch.text(kernel.name.bytes());
+            batch.push(&Property { device: None, key, value });
+        }
     }
 
     fn add_call(&mut self, call: &records::Call, api: Api, calls: &Calls, batch: &mut Batch) {
