@@ -91,7 +91,9 @@ impl DerivedCounters {
     pub fn on(&self, architecture: &str) -> impl Iterator<Item = (&DerivedCounter, &Formula)> {
         self.0.values().filter_map(move |counter| {
             let mut definitions = counter.definitions.iter().rev();
-            let own = definitions.find(|(list, _)| list.iter().any(|one| one == architecture))?;
+            let own = definitions.find(|(list, _)| {
+                list.iter().any(|one| one == capture::base_architecture(architecture))
+            })?;
             Some((counter, &own.1))
         })
     }

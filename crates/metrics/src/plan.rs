@@ -25,7 +25,7 @@ pub fn block_of(counter: &str) -> &str {
 impl Slots {
     /// An accumulated level takes a second slot for the running sum.
     fn load(&self, counter: &str) -> Load {
-        let accumulates = u32::from(counter.ends_with("_ACCUM"));
+        let accumulates = u32::from(counter.trim_end_matches("_LOW_RES").ends_with("_ACCUM"));
         let of_block =
             |block: &String| if block == block_of(counter) { 1 + accumulates } else { 0 };
         self.0.keys().map(of_block).chain([accumulates]).collect()

@@ -92,7 +92,7 @@ impl Holes {
 
     /// Marks the holes, and returns how many kernels are lost for no reason known so far. What was
     /// launched after `horizon_ns` may have been waiting in a queue when the recording ended.
-    pub fn finish(self, horizon_ns: u64, process: &mut Process) -> u64 {
+    pub fn finish(self, horizon_ns: u64, strays: u64, process: &mut Process) -> u64 {
         let tables = &process.tables;
         // Counters and samples are often taken of some kernels only, and the others left out.
         let is_filtered = self.origin == Origin::Selection
@@ -101,14 +101,16 @@ impl Holes {
             true => self.is_linked && !is_filtered,
             false => self.origin == Origin::WholeTrace,
         };
-        let mut all_lost = 0;
-        for hole in self.closed.iter().chain(&self.open) {
+        let lost = |hole: &Hole| {
             let has_run = hole.end_ns.is_some() && hole.last_launch_ns < horizon_ns;
             let lost = if has_run || !self.has_kernels { hole.missing } else { hole.waited_for };
-            let lost = if expects_all { lost } else { 0 };
-            all_lost += lost;
+            if expects_all { lost } else { 0 }
+        };
+        let all_lost = self.closed.iter().chain(&self.open).map(lost).sum();
+        for hole in self.closed.iter().chain(&self.open) {
             let end_ns = hole.end_ns.filter(|&end_ns| end_ns > hole.start_ns);
-            if let Some(end_ns) = end_ns.filter(|_| lost > 0 || hole.has_untimed) {
+            let lacks_records = lost(hole) > 0 && all_lost > strays;
+            if let Some(end_ns) = end_ns.filter(|_| lacks_records || hole.has_untimed) {
                 mark(process, hole.start_ns, end_ns);
             }
         }

@@ -27,6 +27,8 @@ impl Action {
             None
         } else if has("GraphLaunch") {
             Some(Self::LaunchGraph)
+        } else if has("MultiDevice") {
+            None
         } else if has("Launch") && has("Kernel") {
             Some(Self::LaunchKernel)
         } else if has("BeginCapture") {
@@ -48,6 +50,7 @@ pub struct Call {
     thread_id: u32,
     pub action: Action,
     pub has_kernel: bool,
+    has_own_kernel: bool,
 }
 
 impl Call {
@@ -80,7 +83,15 @@ impl Launches {
             let ApiCall { correlation_id, start_ns, thread_id, .. } = *call;
             let (action, work) =
                 (self.actions[call.name.index()]?, TimeRange { start_ns: u64::MAX, end_ns: 0 });
-            Some(Call { correlation_id, start_ns, work, thread_id, action, has_kernel: false })
+            Some(Call {
+                correlation_id,
+                start_ns,
+                work,
+                thread_id,
+                action,
+                has_kernel: false,
+                has_own_kernel: false,
+            })
         }));
         // Earlier batches are in order, and as a rule lie wholly before this one.
         let least = calls.iter().map(|call| call.correlation_id).min().unwrap_or(u64::MAX);
@@ -134,6 +145,17 @@ impl Launches {
         }
     }
 
+    /// For a kernel that the program itself launched: whether its call cannot have launched it, or
+    /// `None` if that call is not known.
+    pub fn is_surplus(&mut self, correlation_id: u64) -> Option<bool> {
+        let call = self.find(correlation_id)?;
+        let has_other = std::mem::replace(&mut call.has_own_kernel, true);
+        Some(
+            call.action != Action::LaunchGraph
+                && (has_other || call.action != Action::LaunchKernel),
+        )
+    }
+
     pub fn settle_oldest(&mut self) {
         // Many at once, since the rest have to move.
         let settled = self.awaited.len().saturating_sub(AWAITED) / AWAITED * AWAITED;
@@ -141,9 +163,9 @@ impl Launches {
         self.last = self.last.saturating_sub(settled);
     }
 
-    /// Returns how many kernels were lost.
-    pub fn finish(mut self, horizon_ns: u64, process: &mut Process) -> u64 {
+    /// Returns how many launches have no kernel. Up to `strays` of those may be under other calls.
+    pub fn finish(mut self, horizon_ns: u64, strays: u64, process: &mut Process) -> u64 {
         self.awaited.iter().for_each(|call| self.holes.add(call));
-        self.holes.finish(horizon_ns, process)
+        self.holes.finish(horizon_ns, strays, process)
     }
 }

@@ -9,7 +9,7 @@ mod launches;
 mod repeats;
 mod streams;
 
-use crate::{Cause, Kernel, Launch, Process, Severity, Timed, Window};
+use crate::{Cause, Kernel, Launch, Process, Severity, Timed, Vendor, Window};
 use launches::Launches;
 use streams::Streams;
 
@@ -48,6 +48,10 @@ struct Counts {
     shared_ids: u64,
     repeated: u64,
     split_copies: u64,
+    /// Kernels under a call that launched another one, or none.
+    surplus: u64,
+    /// Those under a call that the check does not follow, such as a copy.
+    unplaced: u64,
 }
 
 impl Check {
@@ -85,6 +89,9 @@ impl Check {
     fn add_kernels(&mut self, process: &mut Process, overrunning: Vec<usize>) {
         let tolerance_ns = self.tolerance_ns(&process.tables.kernels);
         let mut overrunning = overrunning.into_iter().peekable();
+        if process.vendor() == Vendor::Amd {
+            self.count_strays(process);
+        }
         for at in 0..process.tables.kernels.len() {
             let kernel = process.tables.kernels[at];
             let Kernel { start_ns, end_ns, .. } = kernel;
@@ -118,6 +125,21 @@ impl Check {
         }
     }
 
+    /// Streams share ROCm's few hardware queues, and a kernel gets the call of whichever thread rings
+    /// its queue's doorbell first. The runtime's own kernels may run within any call.
+    fn count_strays(&mut self, process: &Process) {
+        for kernel in process.tables.kernels.iter().filter(|kernel| kernel.correlation_id != 0) {
+            let launch = process.launch(kernel);
+            let names = [launch.name, launch.symbol].map(|name| &process.strings[name]);
+            if !names.iter().any(|name| name.starts_with("__amd_rocclr_")) {
+                match self.launches.is_surplus(kernel.correlation_id) {
+                    Some(is_surplus) => self.counts.surplus += u64::from(is_surplus),
+                    None => self.counts.unplaced += u64::from(self.origin == Origin::Journal),
+                }
+            }
+        }
+    }
+
     /// Where many kernels start before their launch, it is the clocks that differ.
     fn tolerance_ns(&mut self, kernels: &[Kernel]) -> u64 {
         if self.origin == Origin::Journal {
@@ -139,7 +161,10 @@ impl Check {
     pub fn finish(self, process: &mut Process) {
         const LEFT_OUT: &str = "They are counted, but left out of times, and have doubtful_times \
                                 set in the kernels table.";
-        let lost = self.launches.finish(self.streams.horizon_ns(), process);
+        let strays = self.counts.surplus + self.counts.unplaced;
+        let unanswered = self.launches.finish(self.streams.horizon_ns(), strays, process);
+        let misattributed = self.counts.surplus.max(strays.min(unanswered));
+        let lost = unanswered.saturating_sub(misattributed);
         let Counts { untimed, reversed, early, skewed, overrunning, .. } = self.counts;
         let Counts { shared_ids, repeated, split_copies, .. } = self.counts;
         #[rustfmt::skip]
@@ -160,6 +185,10 @@ impl Check {
             (shared_ids, Cause::SharedIds, Severity::Doubtful,
              "Several launches have one correlation id, so their kernels have no call or operator.",
              "If traces were merged, give the separate files."),
+            (misattributed, Cause::MisattributedKernels, Severity::Doubtful,
+             "ROCm gave kernels the call, thread and stream of another thread that used their hardware \
+              queue at that moment. Their names and times hold.",
+             "Raise GPU_MAX_HW_QUEUES to the number of streams to avoid it."),
             (repeated, Cause::RepeatedRecords, Severity::Note,
              "Kernels are in the file twice.", "Each counts once."),
             (split_copies, Cause::SplitCopies, Severity::Note,

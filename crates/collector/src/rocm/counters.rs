@@ -17,8 +17,7 @@ pub const HANDLERS: CounterHandlers = CounterHandlers { select, receive };
 /// By device. Older SDKs can only make a group once HSA runs, so a GPU is set up at its first dispatch.
 pub struct Counters {
     gpus: Vec<OnceLock<Option<Gpu>>>,
-    /// GPUs of one architecture share the counters that are defined for either, and the SDK's
-    /// parser of definitions has one state for all threads.
+    /// The SDK's parser of counter definitions has one state for all threads.
     setting_up: Mutex<()>,
 }
 

@@ -4,15 +4,18 @@
 //! as with a PyTorch wheel on a machine without ROCm. It prefers a function that is already
 //! loaded, so the collector takes its calls and passes them on.
 
+use std::collections::BTreeSet;
 use std::ffi::{c_char, c_int, c_void};
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use journal::rows::{Cause, Severity};
+use vendor::library::c_bytes;
 use vendor::rocm::{ROOT_VARIABLE, SDK, Search};
 use vendor::rocprofiler::{Sdk, TableReceiver, table_receiver};
 
-use crate::guard::guarded;
+use super::session::Session;
+use crate::guard::{guarded, lock};
 use crate::recorder::Recorder;
 
 static RECEIVER: OnceLock<Option<TableReceiver>> = OnceLock::new();
@@ -30,8 +33,23 @@ unsafe extern "C" fn rocprofiler_set_api_table(
         let found = guarded(find_receiver);
         *RECEIVER.get_or_init(|| found)
     });
+    // SAFETY: the name is a constant of the register library.
+    let library = (unsafe { c_bytes(name) }.to_vec(), instance);
+    guarded(|| note_if_repeated(library));
     // SAFETY: these are the arguments that the SDK was meant to get.
     receiver.map_or(0, |receiver| unsafe { receiver(name, version, instance, tables, count) })
+}
+
+/// From 1.4.1 a tool may join late. The SDK then takes every table again, and meanwhile the calls of
+/// other threads get past it.
+fn note_if_repeated(library: (Vec<u8>, u64)) -> Option<()> {
+    static SEEN: Mutex<BTreeSet<(Vec<u8>, u64)>> = Mutex::new(BTreeSet::new());
+    let is_repeated = !lock(&SEEN).insert(library);
+    let session = Session::running().filter(|session| is_repeated && session.uses_gpu())?;
+    let message = "Another profiler joined rocprofiler-sdk while the program ran. What other threads \
+                   did at that moment may have no record. Record without the other profiler.";
+    session.recorder.loss(Cause::LateTool, Severity::Doubtful, None, message);
+    Some(())
 }
 
 fn find_receiver() -> Option<TableReceiver> {

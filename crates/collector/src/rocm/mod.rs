@@ -14,6 +14,7 @@ mod records;
 mod sampling;
 mod session;
 mod streams;
+mod switch;
 mod tag;
 mod tool;
 

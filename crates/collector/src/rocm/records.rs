@@ -69,7 +69,13 @@ impl Translator {
                 batch.push(&memory_copy(&span, device_of(source), device_of(destination), bytes));
             }
             Record::Allocation { span, agent, address, bytes } => {
-                batch.push(&memory_allocation(&span, device_of(agent), address, bytes));
+                let is_on_host = session.tool.agents.cpus.iter().any(|cpu| cpu.id == agent);
+                let mut row = memory_allocation(&span, device_of(agent), address, bytes);
+                // What HSA allocates on the host is locked in place.
+                if is_on_host && row.memory == Memory::Unknown {
+                    row.memory = Memory::Pinned;
+                }
+                batch.push(&row);
             }
             Record::Scratch { span, agent, queue, flags, bytes } => {
                 let (queue, flags) = (Some(queue), Some(flags.into()));

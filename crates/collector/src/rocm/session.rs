@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use journal::rows::{Cause, Severity};
 use rustc_hash::FxHashMap;
-use vendor::rocprofiler::{Event, Record, Work};
+use vendor::rocprofiler::{Event, Record, Version, Work};
 
 use super::code::Code;
 use super::counters::Counters;
@@ -47,6 +47,7 @@ pub struct Session {
     pub awaited: AtomicI64,
     described: Once,
     uses_gpu: AtomicBool,
+    switching: Mutex<()>,
 }
 
 impl Session {
@@ -86,6 +87,7 @@ impl Session {
             awaited: AtomicI64::new(0),
             described: Once::new(),
             uses_gpu: AtomicBool::new(false),
+            switching: Mutex::default(),
         }
     }
 
@@ -120,6 +122,10 @@ impl Session {
         }
     }
 
+    pub fn uses_gpu(&self) -> bool {
+        self.uses_gpu.load(Ordering::Relaxed)
+    }
+
     /// Done late, so that a process that loads HIP and never uses it records nothing.
     fn describe(&self) {
         self.described.call_once(|| {
@@ -144,8 +150,14 @@ impl Session {
         }
     }
 
+    fn switch_counting(&self) {
+        let _alone = lock(&self.switching);
+        self.tool.counting.iter().for_each(|it| self.note_failure(it.follow(self.tool.sdk)));
+    }
+
     /// The last flush. The SDK has finished with every kernel, so one that has no record is lost.
     pub fn close(&self) {
+        drop(lock(&self.switching));
         if !self.flush() {
             let count = self.awaited.load(Ordering::Relaxed) as u64;
             let message = "rocprofiler-sdk never reported the end or the counters of some kernels. \
@@ -202,9 +214,15 @@ impl Backend for Session {
     /// flight, whose ends it is never told of.
     fn set_collecting(&self, on: bool) {
         let Tool { sdk, tracing, counting, .. } = self.tool;
-        if let Some(counting) = counting.as_ref().filter(|_| self.uses_gpu.load(Ordering::Relaxed))
-        {
-            self.note_failure(counting.set(sdk, on));
+        if let Some(counting) = counting.as_ref().filter(|_| self.uses_gpu()) {
+            counting.want(on);
+            // From ROCm 10 a stop waits for the GPU, which may in turn be waiting for this thread.
+            // Meanwhile nothing is counted, since no kernel has a record.
+            if on || sdk.version < Version::ROCM_10 {
+                self.switch_counting();
+            } else {
+                let _ = thread::Builder::new().spawn(|| Self::running().map(Self::switch_counting));
+            }
         }
         self.note_failure(tracing.set(sdk, on));
     }

@@ -1,7 +1,5 @@
 //! Tells the SDK what to collect. It takes such requests only while the tool initialises.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use journal::Settings;
 use journal::rows::Api;
 use vendor::Result;
@@ -10,6 +8,7 @@ use vendor::rocprofiler::{Agents, Buffer, Context, Sdk};
 use super::hip_calls::{Roles, is_traced};
 use super::sampling::{self, Refusal};
 use super::session::{on_event, on_records, on_work};
+use super::switch::Switch;
 use super::{counters, flushing};
 
 /// About 4,000 kernels with their calls. The timer empties it five times a second.
@@ -41,26 +40,6 @@ pub struct Tool {
     /// Starting this starts a thread, for which a forked child would wait for ever.
     pub counting: Option<Switch>,
     buffer: Buffer,
-}
-
-/// A context that runs only in windows.
-pub struct Switch {
-    context: Context,
-    is_on: AtomicBool,
-}
-
-impl Switch {
-    fn new(sdk: &Sdk) -> Result<Self> {
-        Ok(Self { context: sdk.create_context()?, is_on: AtomicBool::new(false) })
-    }
-
-    /// Calls must not overlap.
-    pub fn set(&self, sdk: &Sdk, on: bool) -> Result<()> {
-        if self.is_on.swap(on, Ordering::Relaxed) == on {
-            return Ok(());
-        }
-        if on { sdk.start(self.context) } else { sdk.stop(self.context) }
-    }
 }
 
 impl Tool {

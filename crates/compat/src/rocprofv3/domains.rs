@@ -87,3 +87,21 @@ pub fn keep_only(domains: &Domains, process: &mut Process) {
     tables.kernels.retain(|_| domains.kernels || !tables.counters.is_empty());
     tables.operator_calls.clear();
 }
+
+/// The calls that are followed for their streams use up correlation ids. Where rocprofv3 traces no
+/// call, each kernel's id is that of its dispatch, and scripts rely on it.
+pub fn number_by_dispatch(process: &mut Process) {
+    let tables = &mut process.tables;
+    let dispatches = tables.kernels.iter().map(|kernel| kernel.dispatch_id);
+    let sampled = tables.pc_samples.iter().filter_map(|sample| sample.dispatch_id);
+    let last = u64::from(dispatches.chain(sampled).max().unwrap_or(0));
+    tables.kernels.iter_mut().for_each(|kernel| kernel.correlation_id = kernel.dispatch_id.into());
+    for sample in &mut tables.pc_samples {
+        sample.correlation_id = sample.dispatch_id.unwrap_or(0).into();
+    }
+    let copies = tables.copies.iter_mut().map(|row| &mut row.correlation_id);
+    let allocations = tables.allocations.iter_mut().map(|row| &mut row.correlation_id);
+    let markers = tables.markers.iter_mut().map(|row| &mut row.correlation_id);
+    copies.chain(allocations).chain(markers).zip(last + 1..).for_each(|(id, new)| *id = new);
+    tables.attributions.retain(|row| row.correlation_id.is_none());
+}

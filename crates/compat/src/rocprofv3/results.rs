@@ -8,7 +8,7 @@ use std::{env, slice};
 
 use analysis::hotspots::decode_instructions;
 use anyhow::anyhow;
-use capture::Process;
+use capture::{Process, Vendor};
 use clap::ValueEnum;
 use cli::output::{print_notes, print_text};
 use cli::progress::Bar;
@@ -16,7 +16,7 @@ use formats::rocprofv3::{KernelNaming, Style, View, csv, prepare, statistics};
 use formats::{Export, Outputs, Set};
 use serde_json::{Map, Value, json};
 
-use super::domains::keep_only;
+use super::domains::{keep_only, number_by_dispatch};
 use super::options::{FileFormat, Options, is_on};
 use super::parser::counter_names;
 use super::passes::Pass;
@@ -83,7 +83,11 @@ impl<'a> Results<'a> {
         let options = self.options;
         print_notes(&decode_instructions(slice::from_mut(process)));
         prepare(process)?;
-        keep_only(&options.traces.domains(), process);
+        let domains = options.traces.domains();
+        keep_only(&domains, process);
+        if domains.apis.is_empty() && process.vendor() == Vendor::Amd {
+            number_by_dispatch(process);
+        }
         if record_bytes(process)
             <= options.files.minimum_output_data.unwrap_or(0).saturating_mul(1024)
         {

@@ -125,6 +125,10 @@ impl Import {
             _ if operation.contains("SCRATCH") => Memory::Scratch,
             _ if operation.contains("VMEM") || operation.contains("VIRTUAL") => Memory::Virtual,
             Some(_) => Memory::Device,
+            // What HSA allocates on the host is locked in place. A free may name no agent at all.
+            None if allocation.action == AllocationAction::Allocate && self.has_listed_agents => {
+                Memory::Pinned
+            }
             None => Memory::Unknown,
         };
         allocation.bytes = allocation.bytes.filter(|&bytes| bytes > 0);

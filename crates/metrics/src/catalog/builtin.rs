@@ -44,9 +44,9 @@ pub fn architectures() -> Vec<String> {
 }
 
 impl Catalog {
-    /// Features after a colon, as in `gfx942:sramecc+`, make no difference.
+    /// What follows the name in `gfx942:sramecc+` or `gfx1250-strict` makes no difference.
     pub fn builtin(architecture: &str) -> Result<Self, Error> {
-        let name = architecture.split(':').next().unwrap_or_default().trim().to_lowercase();
+        let name = capture::base_architecture(architecture).trim().to_lowercase();
         let is_own = |family: &Family| family.architectures.iter().any(|own| is_listed(own, &name));
         let Some((family, files)) = families().find(|(family, _)| is_own(family)) else {
             return Err(Error::Architecture { name, known: architectures().join(", ") });

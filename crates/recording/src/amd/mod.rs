@@ -8,11 +8,13 @@ use std::path::Path;
 use std::{env, io};
 
 use vendor::rocm::{ROOT_VARIABLE, SDK, Search};
-use vendor::rocprofiler::{Agents, SAMPLING_VARIABLE, SamplingOffer, Sdk};
+use vendor::rocprofiler::{Agents, SAMPLING_VARIABLE, SamplingOffer, Sdk, Version};
 
 use crate::run::Recording;
 
 const DRIVER_TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
+/// Windows' GPUs, of any vendor, under WSL 2.
+const WSL_DEVICE: &str = "/dev/dxg";
 pub const DRIVER_DEVICE: &str = "/dev/kfd";
 
 pub struct Machine {
@@ -23,7 +25,13 @@ pub struct Machine {
 
 /// Whether it is worth asking the SDK. Without a driver, that of ROCm 6 aborts the process.
 pub fn may_be_present() -> bool {
-    Path::new(DRIVER_TOPOLOGY).exists() || env::var_os(ROOT_VARIABLE).is_some()
+    let finds_wsl_gpus = || {
+        let sdk = Search::new(&[]).find(SDK).and_then(|path| Sdk::open(&path));
+        sdk.is_ok_and(|sdk| sdk.version >= Version::ROCM_10_2)
+    };
+    Path::new(DRIVER_TOPOLOGY).exists()
+        || env::var_os(ROOT_VARIABLE).is_some()
+        || Path::new(WSL_DEVICE).exists() && finds_wsl_gpus()
 }
 
 impl Machine {
@@ -66,6 +74,10 @@ pub fn variables(recording: &Recording, collector: &Path) -> Vec<(&'static str, 
     // The SDK loses the last entry of several unless a colon follows it.
     let tools = [collector.into(), env::var_os(TOOLS).unwrap_or_default(), OsString::new()];
     let mut variables = vec![(TOOLS, tools.join(":".as_ref()))];
+    // From 1.3 plain tracing would rewrite the program's queues in place, which deadlocks when
+    // kernels wait for each other, and stalls when tracing starts or stops on a queue in use.
+    const IN_PLACE: &str = "ROCPROFILER_QUEUE_INTERPOSITION";
+    variables.extend(env::var_os(IN_PLACE).is_none().then(|| (IN_PLACE, "0".into())));
     if recording.settings.pc_sampling.is_some() {
         variables.push((SAMPLING_VARIABLE, "1".into()));
     }

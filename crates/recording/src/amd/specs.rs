@@ -41,7 +41,7 @@ impl Specs {
         smi: &vendor::Result<AmdSmi>,
         search: &Search,
     ) -> Self {
-        let mut specs = Self::default();
+        let (mut specs, architecture) = (Self::default(), capture::base_architecture(architecture));
         let address = pci_address(fact("domain"), fact("location_id"));
         specs.add_host(search);
         specs.add_managed(

@@ -43,10 +43,10 @@ impl Amd {
 }
 
 impl Counters for Amd {
-    /// The collector makes sums, levels and channels of the counters that the SDK lists.
+    /// The collector makes sums and channels of the counters that the SDK lists.
     fn has(&self, name: &str) -> bool {
         let name = name.split_once('[').map_or(name, |(name, _)| name);
-        let stems = ["", "_sum", "_ACCUM"].map(|end| name.strip_suffix(end));
+        let stems = ["", "_sum"].map(|end| name.strip_suffix(end));
         stems.into_iter().flatten().any(|stem| self.counters.contains_key(stem))
     }
 

@@ -87,10 +87,11 @@ impl Plan {
         let slots = Catalog::builtin(&gpu.architecture).unwrap_or_default().slots;
         let mut groups = gpu.counters.group(&wanted, &slots);
         let planned: BTreeSet<&String> = groups.iter().flatten().collect();
-        let missing: BTreeSet<_> =
-            wanted.iter().flatten().filter(|one| !planned.contains(one)).collect();
+        let missing = wanted.iter().flatten().filter(|one| !planned.contains(one));
+        let missing =
+            Vec::from_iter(missing.map(String::as_str).collect::<BTreeSet<_>>()).join(", ");
         if !missing.is_empty() {
-            say(&format!("{} lacks {missing:?}, so some metrics will be unavailable.", gpu.name));
+            say(&format!("{} lacks {missing}, so some metrics will be unavailable.", gpu.name));
         }
         let counters = planned.len();
         let replay = self.settle_replay(request, &groups, gpu)?;

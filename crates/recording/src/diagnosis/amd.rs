@@ -84,8 +84,8 @@ fn counters(machine: &Machine, device: u32, gpu: &Agent, specs: &Specs) -> Check
     let limit = if is_rdna && specs.get("power_level") == "auto" {
         "many stay at zero while the power level is auto. An administrator can run: \
          amd-smi set --perf-level STABLE_STD"
-    } else if machine.sdk.version < Version::ROCM_7 {
-        "latency and occupancy metrics need ROCm 7"
+    } else if machine.sdk.version < Version::ROCM_6_4 {
+        "latency and occupancy metrics need ROCm 6.4"
     } else {
         return Check::new(subject, Works, format!("{count} counters"));
     };
@@ -93,16 +93,23 @@ fn counters(machine: &Machine, device: u32, gpu: &Agent, specs: &Specs) -> Check
 }
 
 fn sampling(machine: &Machine, device: u32) -> Check {
+    const NEEDS: &str = "It needs ROCm 6.4 and an MI200 or later";
     let subject = format!("PC sampling on GPU {device}");
-    let cause = match machine.sampling_offers(device) {
+    let (cause, fix) = match machine.sampling_offers(device) {
         Ok(offers) if !offers.is_empty() => {
             let offers: Vec<String> = offers.iter().map(ToString::to_string).collect();
             return Check::new(subject, Works, offers.join("; "));
         }
-        Ok(_) => "the GPU offers no method".to_owned(),
-        Err(error) => error.to_string(),
+        Ok(_) => ("the GPU offers no method".to_owned(), NEEDS),
+        Err(error) => {
+            let cause = error.to_string();
+            let is_driver = cause.contains("INCOMPATIBLE_KERNEL");
+            (
+                cause,
+                if is_driver { "Update the amdgpu driver, which is too old for it" } else { NEEDS },
+            )
+        }
     };
-    let detail =
-        format!("PC sampling unavailable: {cause}. It needs ROCm 6.4 and an MI200 or later.");
+    let detail = format!("PC sampling unavailable: {cause}. {fix}.");
     Check::new(subject, Limited, detail)
 }

@@ -10,6 +10,11 @@ labels! {
     }
 }
 
+/// Without the features or the variant that follow the name in `gfx942:sramecc+` and `gfx1250-strict`.
+pub fn base_architecture(name: &str) -> &str {
+    name.split([':', '-']).next().unwrap_or_default()
+}
+
 row! {
     /// A GPU.
     Device {

@@ -37,7 +37,7 @@ fn sixty_four_work_items_are_one_wave_on_cdna_and_two_on_rdna_in_every_release()
 
 #[test]
 fn sums_channels_levels_and_counters_that_the_sdk_has_no_name_for() {
-    for version in [ROCM_7_0, ROCM_7_2] {
+    for version in [ROCM_6_4, ROCM_7_0, ROCM_7_2, LATEST] {
         let machine = Machine::new(version);
         let names = "TCC_MISS_sum,TCC_HIT[*],SQ_LEVEL_WAVES_ACCUM,SQ_VMEM_TA_CMD_FIFO_FULL";
         count(&machine, &["--counters", names], "launch 1; device 1; launch 1");
@@ -57,11 +57,42 @@ fn sums_channels_levels_and_counters_that_the_sdk_has_no_name_for() {
 
 #[test]
 fn gpus_that_start_together_both_get_an_accumulated_level() {
-    let machine = Machine::new(ROCM_7_0).with("DOUBLE_DEFINE_MS", 300);
+    let machine = Machine::new(ROCM_7_0);
     let flags = ["--counters", "SQ_LEVEL_WAVES_ACCUM"];
     count(&machine, &flags, "threads 2; next-device; launch 1; end");
     let values = "select value from counters where name = 'SQ_LEVEL_WAVES_ACCUM' and not imputed";
     assert_eq!(machine.query(values), ["816.0", "816.0"]);
+}
+
+#[test]
+fn every_level_of_the_catalog_is_collected_even_where_the_sdk_lacks_its_event() {
+    let machine = Machine::new(LATEST);
+    count(&machine, &["--counters"], "launch 8");
+    let levels = machine.query("select distinct name from counters where name like '%ACCUM'");
+    assert_eq!(levels.len(), 7, "{levels:?}");
+}
+
+#[test]
+fn what_the_gpu_lacks_is_named_in_words() {
+    let outcome = Machine::new(ROCM_6_2).record(&["--no-roof", "--counters"], "launch 1");
+    let line = outcome.stderr.lines().find(|line| line.contains("lacks")).unwrap();
+    assert!(line.contains(" SQ_LEVEL_WAVES_ACCUM, ") && !line.contains(['{', '"']), "{line}");
+}
+
+#[test]
+fn a_window_closes_while_the_gpu_waits_for_the_program() {
+    let machine = Machine::new(ROCM_10_2);
+    let script = "repeat 2; hold-gpu; range solve; launch 1 in 128; end; end; launch 1; end";
+    count(&machine, &["--range", "solve", "--counters", "SQ_WAVES"], script);
+    assert_eq!(machine.query(WAVES), ["2.0", "2.0"]);
+}
+
+#[test]
+fn a_variant_of_an_architecture_has_its_metrics() {
+    let machine = Machine::with_gpu(LATEST, "gfx950-strict");
+    count(&machine, &["--counters", "SQ_WAVES"], "launch 1");
+    assert_eq!(machine.query("select value from properties where key = 'gpu_series'"), ["MI350"]);
+    machine.warpwave(&["metrics", "capture", "-b", "7.1"]).run().succeeds().prints("Wavefronts");
 }
 
 #[test]
@@ -174,7 +205,7 @@ fn counters_that_do_not_fit_one_pass_are_refused_before_the_program_runs() {
 fn specifications_come_from_amd_smi_and_a_failed_query_is_unknown() {
     let specs = "select value from properties where device = 0 and key in ('compute_partition', 'gpu_model', 'max_mclk', \
                  'memory_partition', 'num_xcd', 'sqc_per_gpu', 'total_l2_chan', 'vbios') order by key";
-    for version in [ROCM_6_2, ROCM_6_4, LATEST] {
+    for version in [ROCM_6_2, ROCM_6_4, LATEST, ROCM_10_2] {
         let machine = Machine::new(version);
         count(&machine, &["--counters", "SQ_WAVES"], "launch 1");
         assert_eq!(

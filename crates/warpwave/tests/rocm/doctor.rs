@@ -39,6 +39,9 @@ fn doctor_names_what_limits_a_machine() {
     );
     let checks = doctor(&Machine::with_gpu(LATEST, "gfx1151"), &[], 0);
     assert!(checks["Counters on GPU 0"].contains("STABLE_STD"));
+    let query = "rocprofiler_query_pc_sampling_agent_configurations";
+    let checks = doctor(&Machine::new(LATEST).with("DOUBLE_FAIL", query), &[], 0);
+    assert!(checks["PC sampling on GPU 0"].contains("Update the amdgpu driver"));
     let checks = doctor(&Machine::new(FUTURE), &[], 1);
     assert!(checks["rocprofiler-sdk"].contains("version 2.0.0"));
 }
@@ -57,6 +60,13 @@ fn the_self_test_passes_where_the_answers_are_right() {
         checks["PC sampling: stochastic"]
             .contains("32 of 32 samples are on the kernel's multiply-adds")
     );
+}
+
+#[test]
+fn the_self_test_gives_a_slow_device_less_work() {
+    let machine = machine_with_code(LATEST).with("DOUBLE_MOST_BLOCKS", 16);
+    let checks = doctor(&machine.with("DOUBLE_VALU", 64 * 4 + 5), &["--self-test"], 0);
+    assert!(checks["Counter SQ_WAVES"].contains("64, expected 64"), "{checks:?}");
 }
 
 #[test]

@@ -50,3 +50,17 @@ fn six_threads_have_a_stream_each_in_the_csv_the_json_and_the_timeline() {
     };
     assert_eq!((count("kernel_dispatch"), count("memory_copy")), (2, 18));
 }
+
+#[test]
+fn without_traced_calls_a_kernel_s_and_a_sample_s_correlation_id_is_that_of_its_dispatch() {
+    let machine = Machine::new(LATEST);
+    let words = "rocprofv3 --kernel-trace -o out -f csv --pc-sampling-beta-enabled \
+                 --pc-sampling-method host_trap --pc-sampling-unit time --pc-sampling-interval 1";
+    let script = "repeat 2; launch 1; call hipStreamSynchronize; end; graph 1 2";
+    machine.profile(&Vec::from_iter(words.split_whitespace()), script).run().succeeds();
+    for file in ["out_kernel_trace.csv", "out_pc_sampling_host_trap.csv"] {
+        let rows = read_csv(&machine.path(file));
+        assert!(rows.iter().all(|row| row["Correlation_Id"] == row["Dispatch_Id"]), "{rows:?}");
+        assert_eq!(tally(rows.iter().map(|row| row["Correlation_Id"].clone())).len(), 4);
+    }
+}

@@ -52,6 +52,17 @@ fn of_versions_side_by_side_an_exact_path_wins_and_else_the_highest_number() {
 }
 
 #[test]
+fn the_newest_release_within_an_installation_is_found() {
+    let machine = Machine::new(LATEST);
+    install(LATEST, machine.path(format!("rocm/core-7.14/lib/{SDK}.1")));
+    install(ROCM_10_2, machine.path(format!("rocm/core-10.2/lib/{SDK}.1")));
+    for variable in ["ROCM_PATH", "WARPWAVE_ROCM"] {
+        record(&machine, &[(variable, &machine.path("rocm"))]);
+        assert_eq!(version_in_use(&machine), "1.4.2");
+    }
+}
+
+#[test]
 fn without_any_sdk_the_program_runs_on_and_the_fix_is_named() {
     let machine = Machine::new(LATEST);
     record(&machine, &[("WARPWAVE_ROCM", &machine.path("nowhere"))]).says("Install ROCm");

@@ -18,8 +18,9 @@ pub const ROCM_6_4: u32 = 600;
 pub const ROCM_7_0: u32 = 10_000;
 pub const ROCM_7_2: u32 = 10_100;
 pub const LATEST: u32 = 10_302;
-pub const RELEASES: [u32; 7] =
-    [ROCM_6_2, ROCM_6_3, ROCM_6_3 + 1, ROCM_6_4, ROCM_7_0, ROCM_7_2, LATEST];
+pub const ROCM_10_2: u32 = 10_402;
+pub const RELEASES: [u32; 8] =
+    [ROCM_6_2, ROCM_6_3, ROCM_6_3 + 1, ROCM_6_4, ROCM_7_0, ROCM_7_2, LATEST, ROCM_10_2];
 pub const FUTURE: u32 = 20_000;
 
 pub const SDK: &str = "librocprofiler-sdk.so";
@@ -99,7 +100,7 @@ impl Machine {
 
     /// With one GPU of this architecture instead.
     pub fn with_gpu(version: u32, architecture: &str) -> Self {
-        let digits = architecture.trim_start_matches("gfx");
+        let digits = capture::base_architecture(architecture).trim_start_matches("gfx");
         let (major, rest) = digits.split_at(digits.len() - 2);
         let [minor, step] =
             [&rest[..1], &rest[1..]].map(|digit| u32::from_str_radix(digit, 16).unwrap());

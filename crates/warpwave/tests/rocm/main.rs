@@ -5,6 +5,7 @@ mod code;
 mod counters;
 mod doctor;
 mod endings;
+mod exports;
 mod front_end;
 mod lookup;
 mod machine;

@@ -99,7 +99,7 @@ fn null_means_the_thread_s_stream_in_code_compiled_for_that() {
     machine.record(&[], script);
     assert_eq!(
         machine.query("select ifnull(stream, 'unknown') from kernels"),
-        ["1", "1", "0", "unknown"]
+        ["1", "1", "0", "0"]
     );
 }
 
@@ -197,4 +197,50 @@ fn the_program_s_preloads_come_first_and_its_output_and_environment_stay_its_own
         .arg(machine.path("capture"))
         .run()
         .exits_with(1);
+}
+
+#[test]
+fn a_stream_inside_a_launch_s_configuration_is_found() {
+    let machine = Machine::new(LATEST);
+    let launches = "launch-through hipLaunchKernelExC b; launch-through hipDrvLaunchKernelEx a";
+    machine.record(&[], &format!("create a; create b; {launches}"));
+    assert_eq!(machine.query("select stream from kernels order by dispatch_id"), ["2", "1"]);
+}
+
+#[test]
+fn what_is_allocated_on_the_host_is_pinned() {
+    let machine = Machine::new(LATEST);
+    machine.record(&[], "launch 1; allocate-on-host 4096");
+    assert_eq!(machine.query("select memory, bytes from allocations"), ["pinned|4096"]);
+}
+
+#[test]
+fn a_kernel_under_another_thread_s_call_is_flagged_and_not_taken_for_lost() {
+    for call in ["hipLaunchKernel", "hipMemcpyAsync"] {
+        let machine = Machine::new(LATEST);
+        machine.record(&[], &format!("launch 2; race {call}; launch 2; race {call}; launch 2"));
+        let losses = machine.query("select cause, count from losses where severity != 'note'");
+        assert_eq!(losses, ["misattributed-kernels|2"], "{call}");
+    }
+}
+
+#[test]
+fn a_profiler_that_joins_late_is_named() {
+    let machine = Machine::new(ROCM_10_2);
+    machine.record(&[], "launch 1; join-late; launch 1");
+    assert_eq!((machine.losses(), machine.kernel_count()), (vec!["late-tool".into()], 2));
+}
+
+#[test]
+fn a_user_s_choice_of_how_queues_are_followed_is_kept() {
+    let mut command = Machine::new(LATEST).warpwave(&["record", "-o"]);
+    let folder = tempfile::tempdir().unwrap();
+    command.current_dir(&folder).args([
+        "capture",
+        "--",
+        "printenv",
+        "ROCPROFILER_QUEUE_INTERPOSITION",
+    ]);
+    let outcome = command.env("ROCPROFILER_QUEUE_INTERPOSITION", "1").run().succeeds();
+    assert_eq!(outcome.stdout, "1\n");
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, ensure};
 use capture::{Device, Process};
 use metrics::DEAD_COUNTERS_PROPERTY;
 
-use super::known_work::{MULTIPLY_ADDS, THREADS};
+use super::known_work::Size;
 use super::{Check, Run, outcome};
 use crate::cache;
 use crate::counting::hardware::gpus;
@@ -35,7 +35,7 @@ const COUNTERS: [(&str, Answer); 11] = [
     ("lts__t_sectors.sum", Answer::AboveZero),
 ];
 
-pub fn checks() -> anyhow::Result<Vec<Check>> {
+pub fn checks(size: Size) -> anyhow::Result<Vec<Check>> {
     let gpus = gpus(&[])?;
     // On NVIDIA, AMD's names stand for counters that are tested by their own.
     let is_native = |name: &str| {
@@ -48,7 +48,7 @@ pub fn checks() -> anyhow::Result<Vec<Check>> {
     let groups = vec![counters.iter().map(|counter| counter.0.to_owned()).collect()];
     let plan = Plan::for_pmc(&PmcRequest { groups, ..PmcRequest::default() }, &[])?;
     drop(gpus);
-    let run = Run::record(|recording| plan.attach(recording))?;
+    let run = Run::record(size, |recording| plan.attach(recording))?;
 
     for device in run.devices().into_iter().filter_map(|device| run.process.device(device)) {
         let is_dead = |name: &&str| is_zero_throughout(&run.process, name);
@@ -65,7 +65,9 @@ fn compare(run: &Run, name: &str, answer: Answer) -> anyhow::Result<String> {
     let process = &run.process;
     ensure!(
         !is_zero_throughout(process, name),
-        "it stays at zero, so metrics that use it will be shown as unavailable. See `warpwave doctor`"
+        "it stays at zero, so metrics that use it will be shown as unavailable. On AMD, \
+         counters also stay at zero in a virtual function, under an emulator, and on RDNA while the \
+         power level is auto"
     );
     let mut detail = String::new();
     for kernel in run.kernels() {
@@ -76,8 +78,9 @@ fn compare(run: &Run, name: &str, answer: Answer) -> anyhow::Result<String> {
         let value = row.context("a kernel has no value of it")?.value;
         let wave_size =
             process.device(process.launch(kernel).device).and_then(|device| device.wave_size);
-        let waves = f64::from(THREADS / wave_size.context("the GPU's wave size is unknown")?);
-        let instructions = waves * MULTIPLY_ADDS as f64;
+        let waves =
+            f64::from(run.size.threads() / wave_size.context("the GPU's wave size is unknown")?);
+        let instructions = waves * run.size.multiply_adds() as f64;
         let (range, expected) = match answer {
             Answer::Waves => (waves..=waves, format!("{waves}")),
             Answer::Instructions => (

@@ -6,6 +6,7 @@ mod sampling;
 mod tracing;
 
 use std::collections::BTreeSet;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail, ensure};
 use capture::{Exit, Kernel, Process, Severity};
@@ -13,6 +14,7 @@ use formats::Temporary;
 
 pub use counters::mark_dead_counters;
 
+use self::known_work::Size;
 use super::{Check, Verdict};
 use crate::run::Recording;
 
@@ -23,10 +25,22 @@ pub fn checks() -> Vec<Check> {
     let or_failure = |subject, checks: anyhow::Result<Vec<Check>>| {
         checks.unwrap_or_else(|error| vec![outcome(subject, Err(error))])
     };
-    let mut checks = or_failure("Tracing", tracing::checks());
-    checks.extend(or_failure("Counters", counters::checks()));
-    checks.extend(sampling::checks());
+    let size = match size() {
+        Ok(size) => size,
+        Err(error) => return vec![outcome("GPU", Err(error))],
+    };
+    let mut checks = or_failure("Tracing", tracing::checks(size));
+    checks.extend(or_failure("Counters", counters::checks(size)));
+    checks.extend(sampling::checks(size));
     checks
+}
+
+/// In a process of its own, so that this one holds no GPU while the others run.
+fn size() -> anyhow::Result<Size> {
+    let mut command = Command::new(std::env::current_exe()?);
+    let output = command.args(["doctor", "--size-known-work"]).stderr(Stdio::inherit()).output()?;
+    let step = String::from_utf8_lossy(&output.stdout).trim().parse();
+    Ok(Size(step.ok().context("the test program failed unrecorded, and says why above")?))
 }
 
 fn outcome(subject: impl Into<String>, result: anyhow::Result<String>) -> Check {
@@ -38,13 +52,18 @@ fn outcome(subject: impl Into<String>, result: anyhow::Result<String>) -> Check 
 
 struct Run {
     process: Process,
+    size: Size,
     /// Holds the code objects.
     _folder: Temporary,
 }
 
 impl Run {
-    fn record(prepare: impl FnOnce(&mut Recording)) -> anyhow::Result<Self> {
-        let command = vec![std::env::current_exe()?.into(), "doctor".into(), "--known-work".into()];
+    fn record(size: Size, prepare: impl FnOnce(&mut Recording)) -> anyhow::Result<Self> {
+        let command = vec![
+            std::env::current_exe()?.into(),
+            "doctor".into(),
+            format!("--known-work={}", size.0).into(),
+        ];
         let (mut recording, folder) =
             (Recording { command, ..Recording::default() }, Temporary::folder()?);
         prepare(&mut recording);
@@ -56,7 +75,7 @@ impl Run {
         {
             bail!("{}", &process.strings[loss.message]);
         }
-        let run = Self { process, _folder: folder };
+        let run = Self { process, size, _folder: folder };
         ensure!(run.kernels().next().is_some(), "the kernel ran, but was not recorded");
         Ok(run)
     }

@@ -8,21 +8,22 @@ use capture::{InstructionId, PcSample, SamplingMethod};
 use journal::PcSampling;
 use vendor::rocprofiler::sampling_method;
 
+use super::known_work::Size;
 use super::{Check, Run, outcome};
 use crate::amd::Machine;
 use crate::diagnosis::Verdict;
 
 const LEAST_SHARE: f64 = 0.8;
 
-pub fn checks() -> Vec<Check> {
+pub fn checks(size: Size) -> Vec<Check> {
     let Some(machine) = Machine::find(&[]) else {
-        return vec![outcome("PC sampling", sample(SamplingMethod::Stochastic))];
+        return vec![outcome("PC sampling", sample(size, SamplingMethod::Stochastic))];
     };
     let check = |(name, method, number)| {
         let subject = format!("PC sampling: {name}");
         let offers = machine.sampling_offers(0).unwrap_or_default();
         match offers.iter().any(|offer| offer.method == number) {
-            true => outcome(subject, sample(method)),
+            true => outcome(subject, sample(size, method)),
             false => Check::new(subject, Verdict::Limited, "this GPU and ROCm do not offer it"),
         }
     };
@@ -33,9 +34,9 @@ pub fn checks() -> Vec<Check> {
     methods.map(check).into()
 }
 
-fn sample(method: SamplingMethod) -> anyhow::Result<String> {
+fn sample(size: Size, method: SamplingMethod) -> anyhow::Result<String> {
     let settings = PcSampling { method: Some(method), interval: None, by_dispatch: true };
-    let mut run = Run::record(|recording| recording.settings.pc_sampling = Some(settings))?;
+    let mut run = Run::record(size, |recording| recording.settings.pc_sampling = Some(settings))?;
     let problems = decode_instructions(std::slice::from_mut(&mut run.process));
     let (process, samples) = (&run.process, &run.process.tables.pc_samples);
     let count = |test: &dyn Fn(&PcSample) -> bool| -> u64 {

@@ -3,14 +3,14 @@
 use anyhow::{Context, ensure};
 use capture::{Direction, Vendor};
 
-use super::known_work::{BLOCK_THREADS, LAUNCHES, THREADS, UPLOAD_BYTES};
+use super::known_work::{BLOCK_THREADS, LAUNCHES, Size, UPLOAD_BYTES};
 use super::{Check, Run, outcome};
 
 /// GPU times are mapped onto the host's clock, which leaves a small error.
 const CLOCK_TOLERANCE_NS: u64 = 200_000;
 
-pub fn checks() -> anyhow::Result<Vec<Check>> {
-    let run = Run::record(|_| {})?;
+pub fn checks(size: Size) -> anyhow::Result<Vec<Check>> {
+    let run = Run::record(size, |_| {})?;
     Ok(vec![
         outcome("Tracing: kernels", kernels(&run)),
         outcome("Tracing: calls and times", times(&run)),
@@ -23,7 +23,8 @@ fn kernels(run: &Run) -> anyhow::Result<String> {
     ensure!(count == LAUNCHES * gpus, "{count} kernels were recorded, and {} ran", LAUNCHES * gpus);
     for launch in run.kernels().map(|kernel| run.process.launch(kernel)) {
         let found = (launch.grid_threads(), launch.block(), launch.stream);
-        let expected = (Some([THREADS.into(), 1, 1]), Some([BLOCK_THREADS, 1, 1]), Some(0));
+        let expected =
+            (Some([run.size.threads().into(), 1, 1]), Some([BLOCK_THREADS, 1, 1]), Some(0));
         ensure!(
             found == expected,
             "a kernel's grid, block and stream are {found:?}, not {expected:?}"

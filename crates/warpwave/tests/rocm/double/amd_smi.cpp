@@ -42,7 +42,7 @@ int amdsmi_get_processor_handle_from_bdf(uint64_t address, const Fields** handle
 
 int amdsmi_get_gpu_asic_info(const Fields*, char* info) { return memset(info, 0, 896), give(__func__, info, "Aqua Vanjaram [Instinct MI300X]"); }
 int amdsmi_get_gpu_driver_info(const Fields*, char* info) { return memset(info, 0, 768), give(__func__, info, "6.14.14"); }
-int amdsmi_get_gpu_compute_partition(const Fields*, char* text, uint32_t) { return give(__func__, text, "SPX"); }
+int amdsmi_get_gpu_accelerator_partition_profile(const Fields*, uint32_t* profile, uint32_t* ids) { return *profile = 1, *ids = 0, check(__func__); }
 int amdsmi_get_gpu_memory_partition(const Fields*, char* text, uint32_t) { return give(__func__, text, "NPS1"); }
 
 int amdsmi_get_gpu_vbios_info(const Fields*, char* info) {

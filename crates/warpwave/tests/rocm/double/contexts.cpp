@@ -22,6 +22,8 @@ void check_filter(uint32_t kind, size_t count) {
 }
 }  // namespace
 
+std::atomic<bool> gpu_waits_for_host{false};
+
 Context* context_to_configure(uint64_t handle, const char* function) {
     if (!configuring()) rule_broken(std::string(function) + " was called outside initialize");
     if (!find(handle)) rule_broken(std::string(function) + " was given an unknown context");
@@ -60,6 +62,9 @@ int rocprofiler_start_context(uint64_t handle) {
     const Context& context = find(handle)->context;
     if (context.on_dispatch.callback && !context.starter && traced_kernels_may_be_running())
         rule_broken("counting first started while kernels were traced, and the GPU would wait for ever for one in flight");
+    const bool takes_over_queues = any_context([](const Context& any) { return any.on_dispatch.callback || !any.sampling_of_agent.empty(); });
+    if (sdk_version() >= V1_3 && !takes_over_queues && !getenv("ROCPROFILER_QUEUE_INTERPOSITION"))
+        rule_broken("plain tracing rewrites the queues in place, which can deadlock, unless it is told not to");
     if (!find(handle)->active) find(handle)->context.starter = getpid();
     find(handle)->active = true;
     return 0;
@@ -67,6 +72,8 @@ int rocprofiler_start_context(uint64_t handle) {
 
 int rocprofiler_stop_context(uint64_t handle) {
     if (!find(handle)) rule_broken("an unknown context was stopped");
+    for (int waited_ms = 0; sdk_version() >= V1_4 && find(handle)->context.on_dispatch.callback && gpu_waits_for_host; usleep(1000))
+        if (++waited_ms > 30'000) rule_broken("counting stops only once the GPU is idle, and that waits for this thread");
     return find(handle)->active.exchange(false) ? 0 : status("ERROR_CONTEXT_NOT_FOUND");
 }
 

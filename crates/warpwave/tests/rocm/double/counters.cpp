@@ -9,6 +9,7 @@
 #include <fstream>
 #include <mutex>
 #include <set>
+#include <sstream>
 #include <thread>
 
 #include "double.h"
@@ -30,7 +31,7 @@ struct Config {
 std::recursive_mutex mutex;
 std::atomic<int> undelivered{0};
 bool listed = false;
-auto& defined_by_tool = *new std::set<std::string>;
+auto& defined_by_tool = *new std::map<std::string, std::string>;
 auto& configs = *new std::deque<Config>;
 
 Counter make_counter(const std::string& name, std::string expression = "") {
@@ -50,10 +51,15 @@ std::deque<Counter>& counters() {
                                     "SQ_LEVEL_WAVES", "SQ_WAVES", "TCC_HIT", "TCC_HIT_sum", "TCC_MISS"};
         std::ifstream file(getenv("DOUBLE_COUNTERS") ?: "");
         for (std::string name; std::getline(file, name);) names.insert(name);
-        names.insert(defined_by_tool.begin(), defined_by_tool.end());
         listed = true;
         auto* made = new std::deque<Counter>;
         for (const auto& name : names) made->push_back(make_counter(name));
+        for (const auto& [name, expression] : defined_by_tool) made->push_back(make_counter(name, expression));
+        for (const auto& [name, expression] : defined_by_tool) {
+            const size_t open = expression.find('(') + 1;
+            const std::string operand = expression.substr(open, expression.find(',') - open);
+            if (open && !names.count(operand) && !defined_by_tool.count(operand)) rule_broken("the SDK throws at an expression of the unknown counter " + operand);
+        }
         return made;
     }();
     return *all;
@@ -143,9 +149,17 @@ void wait_for_counters() {
 
 int define_counters(const std::string& yaml) {
     if (listed) return status("ERROR");
-    for (size_t at = 0; (at = yaml.find("{name: ", at)) != std::string::npos;) {
-        const std::string entry = yaml.substr(at += 7, yaml.find('\n', at) - at);
-        if (entry.find(gpus().at(0)->text("name")) != std::string::npos) defined_by_tool.insert(entry.substr(0, entry.find(',')));
+    // Before 1.0 the text is appended to a file whose keys are the counters' names.
+    const bool is_list = yaml.starts_with("rocprofiler-sdk:");
+    if (is_list != (sdk_version() >= V1_0)) rule_broken("the definitions are in another release's layout");
+    std::istringstream lines(yaml);
+    for (std::string line; std::getline(lines, line);) {
+        if (line.find(gpus().at(0)->text("name")) == std::string::npos) continue;
+        const auto between = [&](const std::string& before, char after) {
+            const size_t start = line.find(before);
+            return start == std::string::npos ? "" : line.substr(start + before.size(), line.find(after, start + before.size()) - start - before.size());
+        };
+        defined_by_tool[is_list ? between("{name: ", ',') : between("", ':')] = between("expression: '", '\'');
     }
     return 0;
 }
@@ -169,32 +183,12 @@ int create_config(uint64_t agent, const uint64_t* ids, size_t count, uint64_t* c
         const Counter& counter = counters().at(id &= 0xffff);
         auto& block = used[counter.block];
         block.insert(counter.name.ends_with("_sum") ? counter.name.substr(0, counter.name.size() - 4) : counter.name);
-        if (counter.name.ends_with("_ACCUM")) block.insert("SQ_ACCUM_PREV_HIRES");
+        if (counter.expression.starts_with("accumulate")) block.insert("SQ_ACCUM_PREV_HIRES");
         if (block.size() > slots_of(counter.block)) return status("ERROR_EXCEEDS_HW_LIMIT");
         made.counters.push_back(id);
     }
     configs.push_back(made);
     *config = configs.size();
-    return 0;
-}
-
-int create_counter(const std::string& name, const std::string& expression, uint64_t* id) {
-    static std::atomic<int> parsing{0};
-    if (parsing++) rule_broken("two threads defined counters at once, with a parser that is not reentrant");
-    // The SDK reads its whole file of counters again.
-    if (const char* pause = getenv("DOUBLE_DEFINE_MS")) usleep(atoi(pause) * 1000);
-    --parsing;
-    std::lock_guard lock(mutex);
-    const size_t open = expression.find('(') + 1;
-    const std::string operand = expression.substr(open, expression.find(',') - open);
-    bool known = false;
-    for (const Counter& counter : counters()) {
-        if (counter.name == name) return status("ERROR_INVALID_ARGUMENT");
-        known |= counter.name == operand;
-    }
-    if (!known) return status("ERROR_AST_GENERATION_FAILED");
-    *id = counters().size();
-    counters().push_back(make_counter(name, expression));
     return 0;
 }
 

@@ -5,6 +5,7 @@
 // declarations. `release.cpp` is compiled once per SDK version; the rest asks `sdk_version()`.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -13,7 +14,8 @@
 #include <vector>
 
 // 0.5 changed while it had that number, so it is here twice.
-constexpr uint32_t V0_4 = 400, V0_5 = 500, LATE_V0_5 = 501, V0_6 = 600, V1_0 = 10000, V1_1 = 10100, V1_2 = 10200;
+constexpr uint32_t V0_4 = 400, V0_5 = 500, LATE_V0_5 = 501, V0_6 = 600, V1_0 = 10000, V1_1 = 10100, V1_2 = 10200,
+                   V1_3 = 10300, V1_4 = 10400;
 uint32_t sdk_version();
 
 // The statuses whose numbers differ between releases are returned by name.
@@ -112,6 +114,8 @@ Context* context_to_configure(uint64_t handle, const char* function);
 std::vector<std::pair<uint64_t, const Context*>> active_contexts();
 bool any_context(const std::function<bool(const Context&)>& test);
 void stop_all_contexts();
+// A kernel that runs until the host lets it end.
+extern std::atomic<bool> gpu_waits_for_host;
 
 // buffers.cpp
 bool buffer_belongs_to(uint64_t buffer, uint64_t context);
@@ -156,7 +160,6 @@ void wait_for_counters();
 int define_counters(const std::string& yaml);
 int configure_counting(uint64_t context, Callback on_dispatch, void* dispatch_data, Callback on_counters, void* counters_data);
 int create_config(uint64_t agent, const uint64_t* counters, size_t count, uint64_t* config);
-int create_counter(const std::string& name, const std::string& expression, uint64_t* counter);
 
 // sampling.cpp
 struct Sample {

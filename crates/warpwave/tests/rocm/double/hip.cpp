@@ -1,4 +1,6 @@
 // The HIP runtime. No kernel runs: a launch only makes the records that a real one would.
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 #include <fstream>
@@ -7,6 +9,7 @@
 #include <sstream>
 
 #include "double.h"
+#include "register.h"
 #include "runtime.h"
 
 namespace {
@@ -19,6 +22,10 @@ std::mutex mutex;
 const auto& stream_positions = *new std::map<std::string, size_t>{
     {"hipLaunchKernel", 6}, {"hipLaunchKernel_spt", 6}, {"hipModuleLaunchKernel", 5}, {"hipMemcpyAsync", 4}, {"hipStreamCreate", 0}, {"hipStreamDestroy", 0},
     {"hipStreamSynchronize", 0}, {"hipStreamWaitEvent", 0}, {"hipEventRecord", 1}, {"hipGraphLaunch", 1}, {"hipStreamWriteValue32", 0}};
+
+// These point to a struct with the stream in its fifth word.
+const auto& configuration_types = *new std::map<std::string, const char*>{
+    {"hipLaunchKernelExC", "PK18hipLaunchConfig_st"}, {"hipDrvLaunchKernelEx", "PK20HIP_LAUNCH_CONFIG_st"}};
 
 uint64_t current_agent() { return agent_of_node(gpus().at(current_device)->number("node_id")); }
 
@@ -78,6 +85,8 @@ void within_hip_call(const std::string& name, uint64_t correlation, const void* 
     for (size_t word = 0; word < 16; ++word) payload.u64(0xbad);
     payload.words[1] = payload.words[2] = handle;
     if (stream_positions.count(name)) payload.words[1 + stream_positions.at(name)] = reinterpret_cast<uint64_t>(stream);
+    const Struct configuration = Struct().u64(0xbad).u64(0xbad).u64(0xbad).u64(0xbad).pointer(stream);
+    if (configuration_types.count(name)) payload.words[1] = reinterpret_cast<uint64_t>(configuration.words.data());
     call_back(HIP_CALLBACKS, operation, ENTER, correlation, payload.with_size());
     body();
     call_back(HIP_CALLBACKS, operation, EXIT, correlation, payload);
@@ -93,6 +102,7 @@ int iterate_arguments(int32_t operation, ArgumentCallback callback, void* data) 
     const bool creates = !strcmp(name, "hipStreamCreate");
     for (size_t word = 0; word < 8; ++word) {
         const char* type = word != position ? "Pv" : creates ? "PP12ihipStream_t" : "P12ihipStream_t";
+        if (word == 0 && configuration_types.count(name)) type = configuration_types.at(name);
         if (callback(HIP_CALLBACKS, operation, word, reinterpret_cast<void*>(0x100 + 8 * word), 1 + creates, type, "argument", "", 0, data)) break;
     }
     return 0;
@@ -115,6 +125,17 @@ void double_launch_graph(uint64_t graph, const char* symbol, uint32_t nodes, Str
     }, graph);
 }
 
+void double_race(const char* first_call) {
+    traced(first_call, nullptr, [&](const Times& times) {
+        if (strstr(first_call, "Launch")) dispatch(times, "first", 64, 64);
+        dispatch(times, "second", 64, 64);
+    });
+    traced("hipLaunchKernel", nullptr, [](const Times&) {});
+}
+
+void double_hold_gpu(bool waits_for_host) { gpu_waits_for_host = waits_for_host; }
+void double_join_late() { register_with_sdk(); }
+
 void double_call(const char* call, Stream stream, uint64_t handle) { traced(call, stream, [](const Times&) {}, handle); }
 
 int hipGetDeviceCount(int* count) { return load_hsa(), *count = gpus().size(), 0; }
@@ -131,6 +152,10 @@ int hipDeviceGetPCIBusId(char* text, int length, int device) {
 int hipMalloc(void** address, size_t bytes) {
     *address = reinterpret_cast<void*>(0x7f0000000000);
     return traced(__func__, nullptr, [&](const Times& times) { trace_allocation(1, times, current_agent(), 0x7f0000000000, bytes); });
+}
+
+int hipHostMalloc(void**, size_t bytes, unsigned) {
+    return traced(__func__, nullptr, [&](const Times& times) { trace_allocation(1, times, agent_of_node(0), 0x7d0000000000, bytes); });
 }
 
 int hipFree(void* address) {
@@ -167,6 +192,8 @@ int hipModuleGetFunction(std::string** function, std::string* module, const char
 }
 
 int hipModuleLaunchKernel(std::string* function, uint32_t blocks, uint32_t, uint32_t, uint32_t threads, uint32_t, uint32_t, uint32_t, Stream stream, void**, void**) {
+    // DOUBLE_MOST_BLOCKS makes a slow device, on which more blocks than that take a second.
+    if (const char* most = getenv("DOUBLE_MOST_BLOCKS"); most && blocks > std::stoul(most)) sleep(1);
     return double_launch(__func__, function->c_str(), blocks * threads, threads, stream), 0;
 }
 

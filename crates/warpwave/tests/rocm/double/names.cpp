@@ -28,7 +28,8 @@ std::deque<std::string> hip_operations() {
         "hipDeviceSynchronize", "hipDrvLaunchKernelEx", "hipEventRecord",      "hipEventSynchronize",   "hipFree",
         "hipGetLastError",      "hipGraphExecDestroy",  "hipGraphLaunch",      "hipLaunchKernel",       "hipLaunchKernel_spt",
         "hipMalloc",            "hipMemcpy",            "hipMemcpyAsync",      "hipMemcpy_spt",         "hipModuleLaunchKernel",
-        "hipStreamCreate",      "hipStreamDestroy",     "hipStreamSynchronize", "hipStreamWaitEvent",   "hipStreamWriteValue32"};
+        "hipStreamCreate",      "hipStreamDestroy",     "hipStreamSynchronize", "hipStreamWaitEvent",   "hipStreamWriteValue32",
+        "hipLaunchKernelExC",   "hipHostMalloc"};
     while (sdk_version() >= V1_1 && names.size() < 520) names.push_back("hipOther" + std::to_string(names.size()));
     return names;
 }

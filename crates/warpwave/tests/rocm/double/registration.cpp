@@ -28,7 +28,8 @@ const std::vector<std::string>& statuses() {
             "SUCCESS", "ERROR", "ERROR_CONTEXT_NOT_FOUND", "ERROR_BUFFER_NOT_FOUND", "ERROR_KIND_NOT_FOUND",
             "ERROR_OPERATION_NOT_FOUND", "ERROR_THREAD_NOT_FOUND", "ERROR_AGENT_NOT_FOUND", "ERROR_COUNTER_NOT_FOUND",
             "ERROR_NOT_IMPLEMENTED", "ERROR_INVALID_ARGUMENT", "ERROR_HSA_NOT_LOADED", "ERROR_DIM_NOT_FOUND",
-            "ERROR_AST_GENERATION_FAILED", "ERROR_OUT_OF_RESOURCES", "ERROR_NOT_AVAILABLE", "ERROR_EXCEEDS_HW_LIMIT"};
+            "ERROR_AST_GENERATION_FAILED", "ERROR_OUT_OF_RESOURCES", "ERROR_NOT_AVAILABLE", "ERROR_EXCEEDS_HW_LIMIT",
+            "ERROR_INCOMPATIBLE_KERNEL"};
         // 0.5 inserted one, which renumbered all after it.
         if (sdk_version() >= V0_5) all->insert(all->begin() + 9, "ERROR_CONTEXT_ID_NOT_ZERO");
         for (auto& name : *all) name = "ROCPROFILER_STATUS_" + name;

@@ -27,16 +27,14 @@ int rocprofiler_create_counter_config(
     return create_config(agent, counters, count, config);
 }
 
-#if SDK_VERSION >= 10000
+#if SDK_VERSION < 10400
+int amdsmi_get_gpu_compute_partition(const Fields*, char* text, uint32_t) { return strcpy(text, "SPX"), 0; }
+#endif
+
+#if SDK_VERSION >= 600
 int rocprofiler_load_counter_definition(const char* yaml, size_t length, int flags) {
     if (flags != 2) rule_broken("definitions that are not appended replace the SDK's own");
     return define_counters({yaml, length});
-}
-
-int rocprofiler_create_counter(const char* name, size_t name_length, const char* expression, size_t expression_length,
-                               const char*, size_t, uint64_t agent, uint64_t* counter) {
-    if (!find_agent(agent)) return status("ERROR_AGENT_NOT_FOUND");
-    return create_counter({name, name_length}, {expression, expression_length}, counter);
 }
 #endif
 }

@@ -11,6 +11,7 @@ enum { hipMemcpyHostToDevice = 1, hipMemcpyDeviceToHost = 2 };
 extern "C" {
 int hipSetDevice(int device);
 int hipMalloc(void** address, size_t bytes);
+int hipHostMalloc(void** address, size_t bytes, unsigned flags);
 int hipFree(void* address);
 int hipMemcpy(void* to, const void* from, size_t bytes, int kind);
 int hipMemcpyAsync(void* to, const void* from, size_t bytes, int kind, Stream stream);
@@ -36,6 +37,10 @@ void double_launch(const char* call, const char* symbol, uint32_t grid, uint32_t
 void double_launch_graph(uint64_t graph, const char* symbol, uint32_t nodes, Stream stream);
 // Any HIP function that takes a stream, an event or a graph, and does nothing on the GPU.
 void double_call(const char* call, Stream stream, uint64_t handle);
+// Two launches at once, of which the first rings the doorbell for both kernels.
+void double_race(const char* first_call);
+void double_hold_gpu(bool waits_for_host);
+void double_join_late();
 void double_spill(uint32_t flags);
 void double_drop(uint64_t records);
 void double_replay(const char* path);

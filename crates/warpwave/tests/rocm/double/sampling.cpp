@@ -52,6 +52,7 @@ extern "C" {
 int rocprofiler_query_pc_sampling_agent_configurations(uint64_t agent, int (*callback)(const Configuration*, size_t, void*), void* data) {
     if (!opted_in()) return status("ERROR_NOT_IMPLEMENTED");
     if (!find_agent(agent) || find_agent(agent)->number("type") != 2) rule_broken("sampling was queried on something other than a GPU");
+    if (told_to_fail(__func__)) return status("ERROR_INCOMPATIBLE_KERNEL");
     const auto all = configurations();
     return all.empty() ? status("ERROR_NOT_AVAILABLE") : callback(all.data(), all.size(), data);
 }
