@@ -149,10 +149,14 @@ class Run:
         return rows(self._words("roofline", view=view, set=set, **choice))
 
     def hotspots(
-        self, *, view: Literal["lines", "kernels", "instructions"] = "lines", kernel: Names = None
+        self,
+        *,
+        view: Literal["lines", "kernels", "instructions"] = "lines",
+        kernel: Names = None,
+        thread_trace: bool = False,
     ) -> Table:
-        """Where kernels stall, from PC samples."""
-        return rows(self._words("hotspots", view=view, kernel=kernel))
+        """Where kernels stall, from PC samples or a thread trace."""
+        return rows(self._words("hotspots", view=view, kernel=kernel, thread_trace=thread_trace))
 
     def html(self) -> str:
         """The interactive page of `warpwave report --html`."""

@@ -36,6 +36,7 @@ mod rpd;
 mod runs;
 pub mod sheet;
 mod source;
+pub mod thread_traces;
 mod timeline;
 mod unknown;
 pub mod workload;

@@ -20,3 +20,33 @@ pub enum SamplingInterval {
     Microseconds(u64),
     Instructions(u64),
 }
+
+/// What AMD's thread trace follows. The defaults are those of rocprofv3.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ThreadTracing {
+    /// Without iterations, the first launch of each kernel.
+    pub filter: crate::DispatchFilter,
+    /// Empty for all.
+    pub devices: Vec<u32>,
+    pub shader_engine_mask: u64,
+    pub compute_unit: u64,
+    /// A mask on CDNA, and one SIMD's number on RDNA.
+    pub simds: u64,
+    pub buffer_bytes: u64,
+    /// Kernels that are not traced run alone too.
+    pub serialises_all: bool,
+}
+
+impl Default for ThreadTracing {
+    fn default() -> Self {
+        Self {
+            filter: Default::default(),
+            devices: Vec::new(),
+            shader_engine_mask: 1,
+            compute_unit: 1,
+            simds: 0xf,
+            buffer_bytes: 256 << 20,
+            serialises_all: false,
+        }
+    }
+}

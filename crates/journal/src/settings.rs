@@ -7,7 +7,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 
 use crate::rows::Api;
-use crate::{CounterSampling, CounterSettings, PcSampling};
+use crate::{CounterSampling, CounterSettings, PcSampling, ThreadTracing};
 
 /// Holds the path of the settings file. Without it the collector does nothing.
 pub const VARIABLE: &str = "WARPWAVE_SETTINGS";
@@ -24,6 +24,7 @@ pub struct Settings {
     /// Attribute GPU work to the Python code that launched it.
     pub operators: bool,
     pub pc_sampling: Option<PcSampling>,
+    pub thread_trace: Option<ThreadTracing>,
     pub counters: Option<CounterSettings>,
     pub counter_sampling: Option<CounterSampling>,
     pub windows: Windows,

@@ -32,6 +32,8 @@ pub struct Planned {
     uses_counters: bool,
     uses_duration: bool,
     checks: Vec<Check>,
+    /// Counters that were taken as 0, each with what says that it was not, if anything can.
+    dispensed: Vec<(Arc<str>, Option<Id>)>,
 }
 
 #[derive(Debug)]
@@ -99,7 +101,11 @@ impl<'a> Batch<'a> {
         let value = self.paired(value, &counters, &mut checks);
         self.roots.push(value);
         let uses_counters = !counters.is_empty();
-        Ok(Planned { value, uses_counters, uses_duration: traits.uses_duration, checks })
+        let mut dispensed = self.lowering.dispensed_in(formula);
+        for needed in dispensed.iter_mut().filter_map(|(_, needed)| needed.as_mut()) {
+            *needed = self.root_of(Statistic::Max, *needed);
+        }
+        Ok(Planned { value, uses_counters, uses_duration: traits.uses_duration, checks, dispensed })
     }
 
     fn check(&mut self, node: Node) -> Option<Check> {
@@ -174,6 +180,11 @@ impl Outcome<'_> {
             Ok(planned) => planned,
             Err(cause) => return cause.clone().into(),
         };
+        let is_needed = |id| self.scalars.of(id)[group] > 0.0;
+        if let Some((counter, _)) = planned.dispensed.iter().find(|it| it.1.is_some_and(is_needed))
+        {
+            return Unavailable::Counter(counter.clone()).into();
+        }
         // Adding zero turns -0 into 0.
         let number = self.scalars.of(planned.value)[group] + 0.0;
         if !number.is_finite() {
@@ -215,6 +226,8 @@ impl Outcome<'_> {
             sums.collect()
         };
         let mut flags = Vec::new();
+        let unproved = planned.dispensed.iter().filter(|it| it.1.is_none_or(|id| of(id).is_nan()));
+        flags.extend(unproved.map(|(counter, _)| Flag::Without(counter.clone())));
         if number < 0.0 {
             flags.push(Flag::Negative(inputs()));
         }

@@ -34,6 +34,8 @@ pub enum Flag {
     },
     /// It divides by a time that includes launches whose counters were left out.
     Diluted,
+    /// A part of a sum is left out, as its counter was not collected.
+    Without(Arc<str>),
     OverPeak,
     /// With each input's sum over the dispatches, if a difference made it so.
     Negative(Inputs),
@@ -98,6 +100,7 @@ impl Display for Flag {
             Self::Imputed => write!(out, "imputed"),
             Self::Partial { used, selected } => write!(out, "from {used} of {selected} dispatches"),
             Self::Diluted => write!(out, "too low: the time includes kernels that were left out"),
+            Self::Without(counter) => write!(out, "without {counter}, which was not collected"),
             Self::OverPeak => write!(out, "impossible: over 100% of the peak"),
             Self::Negative(inputs) if inputs.is_empty() => write!(out, "impossible: negative"),
             Self::Negative(inputs) => {

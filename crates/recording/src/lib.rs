@@ -25,6 +25,7 @@ pub mod roofs;
 mod run;
 mod usage_error;
 
+pub use amd::trace_decoder::open_trace_decoder;
 pub use observer::{Observer, observe};
 pub use run::{NotRunnable, Recorded, Recording, check_runnable, exit_like, run_unprofiled};
 pub use run::{attempts, control, draft, folder, interrupt, library};

@@ -3,6 +3,8 @@
 //! The busiest unit sets a kernel's pace. A fix takes load off one unit, and saves time in
 //! proportion until another unit is the busiest.
 
+use metrics::Unavailable;
+
 use super::Rule;
 use crate::kernel_metrics::Measures;
 use crate::units::percent;
@@ -49,6 +51,13 @@ pub fn diagnose(kernel: &Counted) -> Vec<Diagnosis> {
 /// Whether the counters that every rule needs were collected.
 pub fn can_judge(measures: &Measures) -> bool {
     Counted { measures, is_matrix_product: false, blocks_per_unit: None }.busiest().is_some()
+}
+
+/// What keeps a kernel from being judged, if that is a fact about the GPU and no counter.
+pub fn missing_fact(measures: &Measures) -> Option<&Unavailable> {
+    let cause = |key| measures.value(key)?.number.as_ref().err();
+    let mut causes = ["instruction_pct", "memory_pct"].into_iter().filter_map(cause);
+    causes.find(|cause| matches!(cause, Unavailable::Variable(_)))
 }
 
 impl Counted<'_> {

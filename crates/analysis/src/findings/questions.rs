@@ -4,7 +4,7 @@ use capture::{ApiCall, Capture, Process, Tables, Vendor};
 use serde::Serialize;
 
 use super::Finding;
-use super::counter_rules::can_judge;
+use super::counter_rules::{can_judge, missing_fact};
 use crate::durations::share_pct;
 use crate::kernel_metrics::KernelMetrics;
 use crate::tally::{KernelTotals, PathShares};
@@ -85,6 +85,9 @@ fn what_limits(known: &Evidence) -> Open {
     let kernel = known.kernels.iter().filter(is_open).max_by_key(|kernel| time(kernel))?;
     let (label, share) = (kernel_label(kernel.name), large_share(time(kernel), whole_ns)?);
     let measures = known.metrics.and_then(|metrics| metrics.of(kernel.name));
+    let undescribed = measures.and_then(missing_fact).map(|cause| {
+        format!("It cannot be judged, as {cause}. A new recording would describe the GPU")
+    });
     let (advice, flags) = match measures.is_some_and(can_judge) {
         // Kernels in a graph get no counters.
         false if kernel.launch.graph_id.is_some_and(|id| id != 0) => return None,
@@ -95,7 +98,10 @@ fn what_limits(known: &Evidence) -> Open {
         false if !known.capture.processes.iter().any(capture::Process::has_counters) => {
             ("Counters would show what limits it", counter_flags(kernel))
         }
-        false => ("It lacks the counters that would show what limits it", counter_flags(kernel)),
+        false => {
+            let lacking = "It lacks the counters that would show what limits it";
+            (undescribed.as_deref().unwrap_or(lacking), counter_flags(kernel))
+        }
     };
     Some((format!("{label} is {share} of the {whole}. {advice}:"), flags))
 }

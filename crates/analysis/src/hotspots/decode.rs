@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use capture::{Instruction, Process};
+use capture::{Instruction, Process, Text};
 use object::{Object, ObjectSection, ObjectSymbol};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::listing::{Listing, read_nvdisasm, read_objdump};
 
-struct Disassembler {
+pub(super) struct Disassembler {
     program: &'static str,
     /// Names the vendor's installation.
     home_variable: &'static str,
@@ -31,7 +31,7 @@ const NVDISASM: Disassembler = Disassembler {
     read: read_nvdisasm,
 };
 
-const OBJDUMP: Disassembler = Disassembler {
+pub(super) const OBJDUMP: Disassembler = Disassembler {
     program: "llvm-objdump",
     home_variable: "ROCM_PATH",
     default_home: "/opt/rocm",
@@ -64,13 +64,19 @@ fn decode(process: &mut Process) -> Vec<String> {
     problems
 }
 
+/// The path of a file that a row names. Someone else's recording can name any, so it stays inside.
+pub fn saved_file(process: &Process, name: Text) -> Option<PathBuf> {
+    Some(process.folder.as_ref()?.join(Path::new(&process.strings[name]).file_name()?))
+}
+
+pub(super) fn saved_code(process: &Process) -> FxHashMap<u64, PathBuf> {
+    let objects = process.tables.code_objects.iter();
+    objects.filter_map(|object| Some((object.id, saved_file(process, object.file)?))).collect()
+}
+
 /// The ids of the instructions that lack their text, by the file that holds them.
 fn undecoded(process: &Process) -> BTreeMap<PathBuf, Vec<usize>> {
-    let saved = process.tables.code_objects.iter().filter_map(|object| {
-        let name = Path::new(&process.strings[object.file]).file_name()?;
-        Some((object.id, process.folder.as_ref()?.join(name)))
-    });
-    let saved: FxHashMap<_, _> = saved.collect();
+    let saved = saved_code(process);
     let mut undecoded: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (id, instruction) in process.tables.instructions.iter().enumerate() {
         let path = instruction.code_object_id.and_then(|object| saved.get(&object));
@@ -140,7 +146,7 @@ fn disassemble(process: &Process, path: &Path, ids: &[usize]) -> Result<Disassem
 }
 
 impl Disassembler {
-    fn run(&self, options: &[&str], file: &Path) -> Result<String, String> {
+    pub fn run(&self, options: &[&str], file: &Path) -> Result<String, String> {
         let Self { program, how_to_get, .. } = self;
         let path = self
             .find()

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Decoded<'a> {
     pub text: &'a str,
+    /// On AMD, its words in hexadecimal, and then perhaps where it jumps to.
+    pub encoding: &'a str,
     pub function: &'a str,
     pub file: &'a str,
     pub line: u32,
@@ -62,8 +64,8 @@ pub(super) fn read_objdump(output: &str) -> Listing<'_> {
     static FUNCTION: LazyLock<Regex> = LazyLock::new(|| regex("^[0-9a-f]+ <(.*)>:$"));
     let (mut listing, mut current) = (Listing::default(), Decoded::default());
     for line in output.lines() {
-        if let Some((address, text)) = amd_instruction(line) {
-            listing.insert(("", address), Decoded { text, ..current });
+        if let Some((address, text, encoding)) = amd_instruction(line) {
+            listing.insert(("", address), Decoded { text, encoding, ..current });
         } else if let Some((file, number)) =
             line.strip_prefix("; ").and_then(|at| at.rsplit_once(':'))
         {
@@ -78,7 +80,8 @@ pub(super) fn read_objdump(output: &str) -> Listing<'_> {
 }
 
 /// As `s_waitcnt vmcnt(0)  // 000000001F68: BF8C0F70`, after a tab.
-fn amd_instruction(line: &str) -> Option<(u64, &str)> {
+fn amd_instruction(line: &str) -> Option<(u64, &str, &str)> {
     let (text, comment) = line.strip_prefix('\t')?.split_once("// ")?;
-    Some((u64::from_str_radix(comment.split_once(':')?.0, 16).ok()?, text.trim()))
+    let (address, encoding) = comment.split_once(':')?;
+    Some((u64::from_str_radix(address, 16).ok()?, text.trim(), encoding))
 }

@@ -1,4 +1,4 @@
-//! Where in its code a kernel spends its time, from PC samples.
+//! Where in its code a kernel spends its time, from PC samples or a thread trace.
 
 mod decode;
 mod listing;
@@ -6,8 +6,9 @@ pub mod sampling_block;
 mod source;
 mod tables;
 mod tally;
+pub mod traced;
 
-pub use decode::decode_instructions;
+pub use decode::{decode_instructions, saved_file};
 pub use source::SourceFiles;
 pub use tables::{by_instruction, by_kernel, by_line, gaps};
 pub use tally::{HotInstruction, HotKernel, HotLine, Site, Tally, hot_kernels};

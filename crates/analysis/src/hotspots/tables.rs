@@ -43,7 +43,7 @@ pub fn by_line(kernels: &[HotKernel]) -> Table {
     for (kernel, line) in lines {
         let samples = line.tally.samples();
         let source = sources.line(line.file, line.line).map(str::trim);
-        let mut cells = place(kernel, line);
+        let mut cells = place(&kernel.name, line.file, line.line);
         cells.extend(row![
             samples,
             share(samples, kernel.tally.samples()),
@@ -70,7 +70,7 @@ pub fn by_instruction(kernels: &[HotKernel]) -> Table {
     for (kernel, line, instruction) in instructions {
         let (site, tally) = (instruction.site, &instruction.tally);
         let offset = site.offset.map(|offset| format!("{offset:#x}"));
-        let mut cells = place(kernel, line);
+        let mut cells = place(&kernel.name, line.file, line.line);
         cells.extend(row![tally.samples(), tally.top_stall(), offset, Cell::known(site.text)]);
         cells.extend(row![tally.issued(true), counts(&tally.stalls())]);
         table.push(cells);
@@ -121,13 +121,13 @@ fn table_of_places(more: impl IntoIterator<Item = Column>) -> Table {
     Table::new(first.into_iter().chain(more))
 }
 
-fn place(kernel: &HotKernel, &HotLine { file, line, .. }: &HotLine) -> Vec<Cell> {
+pub(super) fn place(kernel: &str, file: &str, line: u32) -> Vec<Cell> {
     let location = (!file.is_empty()).then_some(Location { file, line });
     let (line, shown) = (location.map(|_| line), location.map(|location| location.to_string()));
-    row![Cell::known(&kernel.name), Cell::known(file), line, shown]
+    row![Cell::known(kernel), Cell::known(file), line, shown]
 }
 
-fn share(part: u64, whole: u64) -> f64 {
+pub(super) fn share(part: u64, whole: u64) -> f64 {
     100.0 * part as f64 / whole as f64
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use capture::frame::{Frame, WORKLOAD_PROPERTY};
 use capture::{Capture, Cause, Severity};
 use formats::workload::{Config, Workload};
-use metrics::{Catalog, MetricId, Profile};
+use metrics::{Catalog, Groups, MetricId, Profile};
 
 use crate::{kernel_label, units};
 
@@ -18,8 +18,8 @@ pub struct Counted {
     pub capture: Capture,
     /// `None` unless it is a `rocprof-compute` workload.
     pub config: Option<Config>,
-    /// A workload's file of PC samples.
-    pub samples: Option<PathBuf>,
+    /// A workload's files of PC samples.
+    pub samples: Vec<PathBuf>,
 }
 
 impl Counted {
@@ -34,7 +34,12 @@ impl Counted {
     }
 
     pub fn from_capture(capture: Capture) -> Result<Self, metrics::Error> {
-        Ok(Self { profile: Profile::from_capture(&capture)?, capture, config: None, samples: None })
+        Ok(Self {
+            profile: Profile::from_capture(&capture)?,
+            capture,
+            config: None,
+            samples: Vec::new(),
+        })
     }
 
     /// Whether it is a workload, or a capture that was exported from one.
@@ -76,6 +81,7 @@ impl Counted {
     pub fn notes(&self) -> Vec<String> {
         let frame = &self.profile.frame;
         let mut notes: Vec<String> = coverage(frame).into_iter().chain(left_out(frame)).collect();
+        notes.extend(contradicted_clock(&self.profile));
         let mut causes = Vec::new();
         for (cause, severity, message) in
             self.losses().filter(|loss| loss.0 != Some(Cause::SkippedRecords))
@@ -93,6 +99,24 @@ impl Counted {
         }
         notes
     }
+}
+
+/// Nearly every share of a peak rests on the cycles of one die, so a wrong description shows there.
+fn contradicted_clock(profile: &Profile) -> Option<String> {
+    // Counting adds microseconds of cycles to each dispatch, so only the long ones tell.
+    const MEGAHERTZ: &str = "1000 * GRBM_GUI_ACTIVE / duration if duration > 100000 else None";
+    let fact = |name: &str| profile.variables.get(name).copied();
+    let (dies, stated) = (fact("num_xcd")?, fact("max_sclk")?);
+    let (formula, rows) = (format!("MEDIAN({MEGAHERTZ})"), Groups::from_iter([profile.all_rows()]));
+    let means = metrics::means(&Catalog::default(), profile, &formula.parse().ok()?, &rows);
+    let implied = means.first()?.get()? / dies;
+    (implied > 1.8 * stated).then(|| {
+        format!(
+            "The GPU's description contradicts its counters: with num_xcd {dies} they imply a clock of \
+             {implied:.0} MHz, and max_sclk is {stated}. Shares of peaks are wrong until you correct \
+             one of them, with --set or --specs-correction."
+        )
+    })
 }
 
 fn coverage(frame: &Frame) -> Option<String> {

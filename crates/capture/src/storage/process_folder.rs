@@ -80,7 +80,7 @@ pub fn write_process(
     let write = |name: &'static str| Ok((name, write_table(process, name, folder, progress)?));
     let written: Vec<_> =
         names.into_par_iter().with_max_len(1).map(write).collect::<Result<_, _>>()?;
-    copy_code_objects(process, folder)?;
+    copy_code_and_traces(process, folder)?;
 
     let listed = |checksum: fn(&Checksums) -> Option<u32>| {
         written
@@ -134,12 +134,13 @@ fn write_table(
     Ok(checksums)
 }
 
-fn copy_code_objects(process: &Process, folder: &Path) -> Result<(), Error> {
+fn copy_code_and_traces(process: &Process, folder: &Path) -> Result<(), Error> {
     let Some(source) = process.folder.as_deref().filter(|&source| source != folder) else {
         return Ok(());
     };
-    for code_object in &process.tables.code_objects {
-        let Some(name) = Path::new(&process.strings[code_object.file]).file_name() else {
+    let code = process.tables.code_objects.iter().map(|object| object.file);
+    for file in code.chain(process.tables.thread_traces.iter().map(|trace| trace.file)) {
+        let Some(name) = Path::new(&process.strings[file]).file_name() else {
             continue;
         };
         if source.join(name).is_file() {

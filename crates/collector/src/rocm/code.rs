@@ -64,8 +64,10 @@ impl Code {
     pub fn add_object(&self, session: &Session, object: &sdk::CodeObject) {
         let device = session.tool.agents.device_of(object.agent);
         lock(&self.devices).extend(device.map(|device| (object.id, device)));
-        let is_needed = session.recorder.settings.pc_sampling.is_some() && !object.image.is_empty();
-        let file = is_needed.then(|| keep(session, object.image)).unwrap_or_default();
+        let settings = &session.recorder.settings;
+        let is_needed = (settings.pc_sampling.is_some() || settings.thread_trace.is_some())
+            && !object.image.is_empty();
+        let file = if is_needed { keep(session, object.image) } else { Default::default() };
         session.recorder.write(|batch| {
             let row = CodeObject {
                 id: object.id,
@@ -80,7 +82,7 @@ impl Code {
     }
 }
 
-/// Saves an image for decoding samples later. It is named by its contents, as each GPU loads the same.
+/// Saves an image for decoding samples and thread traces later. It is named by its contents, as each GPU loads the same.
 fn keep(session: &Session, image: &[u8]) -> String {
     let name = format!("{:016x}.co", BuildHasherDefault::<DefaultHasher>::new().hash_one(image));
     session.recorder.disk.add_code_file(&name, image.to_vec());

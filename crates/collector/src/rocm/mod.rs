@@ -16,6 +16,7 @@ mod session;
 mod streams;
 mod switch;
 mod tag;
+mod thread_trace;
 mod tool;
 
 use std::ffi::{c_char, c_int, c_void};

@@ -114,7 +114,7 @@ impl Session {
             if self.recorder.settings.pc_sampling.is_some() && flushing::forked_ns() != 0 {
                 Refusal::after_fork().record(self.recorder);
             }
-            if self.tool.counting.is_some() {
+            if self.recorder.settings.counters.is_some() {
                 let message = "While counters are on, ROCm runs one kernel at a time on each GPU, \
                                measured or not. Record without them to see kernels overlap.";
                 self.recorder.loss(Cause::OneKernelAtATime, Severity::Note, None, message);
@@ -135,6 +135,15 @@ impl Session {
                 let message =
                     format!("rocprofiler-sdk {version} cannot trace {kinds}. A newer ROCm can.");
                 self.recorder.loss(Cause::NotInThisRocm, Severity::Note, None, &message);
+            }
+            for refusal in &self.tool.refused_kinds {
+                let message =
+                    format!("The amdgpu driver does not report {refusal}. A newer one may.");
+                self.recorder.loss(Cause::RocprofilerSdkFailed, Severity::Lost, None, &message);
+            }
+            if let Some(Err(cause)) = &self.tool.thread_tracer {
+                let message = format!("There is no thread trace: {cause}");
+                self.recorder.loss(Cause::NoThreadTrace, Severity::Lost, None, &message);
             }
             lookup::note_other_copies(self.recorder, self.tool.sdk);
             self.tool.sampling_refusals.iter().for_each(|refusal| refusal.record(self.recorder));

@@ -9,12 +9,13 @@ use super::hip_calls::{Roles, is_traced};
 use super::sampling::{self, Refusal};
 use super::session::{on_event, on_records, on_work};
 use super::switch::Switch;
+use super::thread_trace::ThreadTracer;
 use super::{counters, flushing};
 
 /// About 4,000 kernels with their calls. The timer empties it five times a second.
 const BUFFER_BYTES: usize = 1 << 20;
 
-const API_KINDS: [(Api, &str); 9] = [
+const API_KINDS: [(Api, &str); 17] = [
     (Api::Runtime, "HIP_RUNTIME_API"),
     (Api::Compiler, "HIP_COMPILER_API"),
     (Api::HsaCore, "HSA_CORE_API"),
@@ -24,6 +25,14 @@ const API_KINDS: [(Api, &str); 9] = [
     (Api::Rccl, "RCCL_API"),
     (Api::RocDecode, "ROCDECODE_API"),
     (Api::RocJpeg, "ROCJPEG_API"),
+    (Api::OpenMp, "OMPT"),
+    (Api::RocShmem, "ROCSHMEM_API"),
+    (Api::HipFile, "HIPFILE_API"),
+    (Api::KfdMigration, "KFD_PAGE_MIGRATE"),
+    (Api::KfdFault, "KFD_PAGE_FAULT"),
+    (Api::KfdUnmap, "KFD_EVENT_UNMAP_FROM_GPU"),
+    (Api::KfdQueue, "KFD_QUEUE"),
+    (Api::KfdDropped, "KFD_EVENT_DROPPED_EVENTS"),
 ];
 
 pub struct Tool {
@@ -33,11 +42,15 @@ pub struct Tool {
     /// What was asked for that this release cannot trace.
     pub missing_kinds: Vec<&'static str>,
     pub sampling_refusals: Vec<Refusal>,
+    /// If one was asked for; else why there is none.
+    pub thread_tracer: Option<std::result::Result<ThreadTracer, String>>,
+    /// The kinds that the driver would not report, each with its error.
+    pub refused_kinds: Vec<String>,
     kinds: Vec<String>,
     /// Runs throughout, so that what is loaded or created between windows is known in them.
     constant: Context,
     pub tracing: Switch,
-    /// Starting this starts a thread, for which a forked child would wait for ever.
+    /// For counters or thread traces. Starting this starts a thread, for which a forked child would wait for ever.
     pub counting: Option<Switch>,
     buffer: Buffer,
 }
@@ -52,7 +65,11 @@ impl Tool {
             buffer: sdk.create_buffer(tracing.context, BUFFER_BYTES, on_records)?,
             missing_kinds: Vec::new(),
             sampling_refusals: Vec::new(),
-            counting: settings.counters.as_ref().map(|_| Switch::new(sdk)).transpose()?,
+            thread_tracer: None,
+            refused_kinds: Vec::new(),
+            counting: (settings.counters.is_some() || settings.thread_trace.is_some())
+                .then(|| Switch::new(sdk))
+                .transpose()?,
             sdk,
             kinds,
             constant,
@@ -76,8 +93,13 @@ impl Tool {
                 ),
             };
         }
-        if let Some(counting) = &tool.counting {
-            sdk.count_dispatches(counting.context, counters::HANDLERS)?;
+        match (&tool.counting, &settings.thread_trace) {
+            (Some(Switch { context, .. }), Some(request)) => {
+                tool.thread_tracer =
+                    Some(ThreadTracer::configure(sdk, *context, &tool.agents, request));
+            }
+            (Some(counting), None) => sdk.count_dispatches(counting.context, counters::HANDLERS)?,
+            (None, _) => {}
         }
         Ok(tool)
     }
@@ -115,7 +137,12 @@ impl Tool {
             let filters = *api == Api::Runtime
                 && !domains.all_calls
                 && self.sdk.can_filter(hip_operations.len());
-            self.trace(kind, if filters { &traced } else { &[] })?;
+            match self.trace(kind, if filters { &traced } else { &[] }) {
+                Err(error) if kind.starts_with("KFD") => {
+                    self.refused_kinds.push(format!("{kind}: {error}"))
+                }
+                result => result?,
+            }
         }
         Ok(())
     }

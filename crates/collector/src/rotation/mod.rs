@@ -14,7 +14,7 @@ use std::hash::BuildHasher;
 use journal::{CounterSettings, Schedule, job};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use filter::{Filter, Verdict};
+pub use filter::{Filter, Verdict};
 use passes::Passes;
 use sites::{Place, Sites};
 

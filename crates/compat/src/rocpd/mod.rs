@@ -35,6 +35,11 @@ enum Verb {
     Summary(summary::Summary),
     /// Join databases into one
     Merge(Files),
+    #[command(hide = true)]
+    Package {
+        #[arg(allow_hyphen_values = true)]
+        words: Vec<OsString>,
+    },
 }
 
 #[derive(clap::Args)]
@@ -67,6 +72,11 @@ pub fn run(words: Vec<OsString>) -> anyhow::Result<ExitCode> {
         Verb::Query(verb) => verb.run(),
         Verb::Summary(verb) => verb.run(),
         Verb::Merge(files) => merge(&files),
+        Verb::Package { .. } => {
+            anyhow::bail!(
+                "rocpd package is not supported. Every verb takes many databases, and merge joins them."
+            )
+        }
     }?;
     Ok(ExitCode::SUCCESS)
 }

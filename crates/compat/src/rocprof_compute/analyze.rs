@@ -21,7 +21,7 @@ use super::{General, listing};
 #[derive(clap::Args)]
 pub struct Analyze {
     /// A workload folder, or any input with counters; with several, the first is the baseline
-    #[arg(short, long = "path", value_name = "DIR", num_args = 1.., required_unless_present_any = ["list_metrics", "list_blocks"])]
+    #[arg(short, long = "path", value_name = "DIR", num_args = 1.., required_unless_present_any = ["list_metrics", "list_blocks", "verify_deps"])]
     paths: Vec<PathBuf>,
     /// Only these kernels, by their row in table 0.1; once for all workloads, or once for each
     #[arg(short, long = "kernel", value_name = "ID", num_args = 1..)]
@@ -69,6 +69,11 @@ pub struct Analyze {
     sort: Option<String>,
     #[arg(long, hide = true)]
     dependency: bool,
+    #[arg(long = "debug", hide = true)]
+    allows_debug_options: bool,
+    /// Say that nothing has to be installed
+    #[arg(long, alias = "debug-verify-deps")]
+    verify_deps: bool,
     #[command(flatten)]
     operators: OperatorOptions,
     #[command(flatten)]
@@ -92,6 +97,10 @@ impl Analyze {
             ("--tui", self.tui),
         ])?;
         general.check_experimental(&self.operators.given())?;
+        if self.verify_deps {
+            print_text("Nothing is missing: analyze needs only this program.\n")?;
+            return Ok(ExitCode::SUCCESS);
+        }
         if self.gui.is_some() || self.tui {
             let path = self.paths[0].display();
             print_text(&format!(

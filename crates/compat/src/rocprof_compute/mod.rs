@@ -82,7 +82,7 @@ pub fn run(words: Vec<OsString>) -> anyhow::Result<ExitCode> {
         return profile::print_specs().map(|()| ExitCode::SUCCESS);
     }
     match mode.zip(matches.subcommand()) {
-        Some((Mode::Profile(options), _)) => profile::run(&options, &general),
+        Some((Mode::Profile(options), _)) => profile::run(&options.settle()?, &general),
         Some((Mode::Analyze(mode), (_, matches))) => mode.run(&general, matches),
         None => bail!(UsageError("name a mode: profile or analyze".into())),
     }

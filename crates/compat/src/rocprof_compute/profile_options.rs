@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use cli::failure::UsageError;
 use cli::number_list::iterations;
 use journal::rows::SamplingMethod;
 use journal::{DispatchFilter, PcSampling, SamplingInterval, Schedule};
@@ -55,8 +56,11 @@ pub struct Options {
     #[arg(short, long, value_name = "REGEX", num_args = 1..)]
     kernel: Vec<String>,
     /// Only these launches of each kernel, from 1, as 3 5:8 10-12
-    #[arg(short, long, value_name = "N", num_args = 1.., value_parser = iterations)]
+    #[arg(long, visible_alias = "kernel-iteration-range", value_name = "N", num_args = 1.., value_parser = iterations)]
     dispatch: Vec<RangeInclusive<u64>>,
+    /// Numbers are --dispatch, as before 3.10; anything else is --output-directory, as since
+    #[arg(short = 'd', value_name = "N|DIR", num_args = 1..)]
+    dispatch_or_folder: Vec<String>,
     /// What must agree for the launches of two passes to be joined
     #[arg(long, value_parser = ["grid", "kernel"], default_value = "grid")]
     join_type: String,
@@ -117,6 +121,23 @@ struct WithoutEffect {
 }
 
 impl Options {
+    /// Gives `-d` its meaning.
+    pub fn settle(mut self) -> Result<Self, UsageError> {
+        let is_number =
+            |word: &str| word.chars().all(|sign| sign.is_ascii_digit() || ":-".contains(sign));
+        match &std::mem::take(&mut self.dispatch_or_folder)[..] {
+            [folder] if !is_number(folder) => self.output_directory = Some(folder.clone()),
+            words => {
+                for word in words {
+                    let refuse =
+                        |cause| UsageError(format!("invalid value '{word}' for -d: {cause}"));
+                    self.dispatch.push(iterations(word).map_err(refuse)?);
+                }
+            }
+        }
+        Ok(self)
+    }
+
     pub fn experimental(&self) -> [(&'static str, bool); 7] {
         [
             ("--membw-analysis", self.membw_analysis),

@@ -28,10 +28,10 @@ pub fn chosen(
     catalog: &Catalog,
     choice: &Choice,
 ) -> anyhow::Result<Vec<SampledInstruction>> {
-    let mut instructions = match &counted.samples {
+    let mut instructions = match &counted.samples[..] {
         _ if !catalog.has_panel(sampling_block::PANEL) => Vec::new(),
-        Some(path) => SampledInstruction::all(&formats::open(path, &Default::default())?),
-        None => SampledInstruction::all(&counted.capture),
+        [] => SampledInstruction::all(&counted.capture),
+        files => SampledInstruction::all(&formats::workload::read_samples(files)?),
     };
     if choice.is_narrowed {
         instructions

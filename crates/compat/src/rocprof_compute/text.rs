@@ -30,13 +30,13 @@ pub struct Layout {
     #[arg(long, value_name = "COLUMN", num_args = 1.., value_parser = ["Description"], ignore_case = true)]
     include_cols: Vec<String>,
     /// Show the memory chart as a table
-    #[arg(long, value_parser = ["table"])]
+    #[arg(long, alias = "debug-table-view", value_parser = ["table"], num_args = 0..=1, default_missing_value = "table")]
     view: Option<String>,
     /// Below 5, long kernel names are shortened
     #[arg(long, value_name = "LEVEL", default_value_t = 5)]
     kernel_verbose: u8,
     /// Print each metric's formulas, with the values that went into them
-    #[arg(short = 'g')]
+    #[arg(short = 'g', long = "debug-single-metric")]
     debug: bool,
     /// The roofline's memory levels [default: all]
     #[arg(short, long, value_name = "LEVEL", num_args = 1.., value_parser = ["HBM", "L2", "vL1D", "L0", "LDS"], ignore_case = true)]

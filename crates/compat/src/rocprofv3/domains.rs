@@ -13,6 +13,7 @@ impl Traces {
         let hip = self.hip_trace.unwrap_or(system);
         let hsa = self.hsa_trace.unwrap_or(system);
         let hip_runtime = self.hip_runtime_trace.or(self.hip_trace).unwrap_or(runtime);
+        let driver = |flag: Option<bool>| is_on(flag.or(self.kfd_trace));
         let apis = [
             (Api::Runtime, hip_runtime),
             (Api::Driver, hip_runtime),
@@ -24,6 +25,14 @@ impl Traces {
             (Api::Rccl, self.rccl_trace.unwrap_or(runtime)),
             (Api::RocDecode, self.rocdecode_trace.unwrap_or(runtime)),
             (Api::RocJpeg, self.rocjpeg_trace.unwrap_or(runtime)),
+            (Api::RocShmem, is_on(self.rocshmem_trace)),
+            (Api::HipFile, is_on(self.hipfile_trace)),
+            (Api::OpenMp, is_on(self.ompt_trace)),
+            (Api::KfdMigration, driver(self.kfd_page_migration_trace)),
+            (Api::KfdFault, driver(self.kfd_page_mapping_trace)),
+            (Api::KfdUnmap, driver(self.kfd_page_mapping_trace)),
+            (Api::KfdQueue, driver(self.kfd_queue_trace)),
+            (Api::KfdDropped, driver(self.kfd_dropped_events_trace)),
         ];
         Domains {
             kernels: self.kernel_trace.unwrap_or(runtime),
@@ -38,6 +47,10 @@ impl Traces {
 
     /// The flags that were given by name, for domains that the process's GPUs do not have.
     pub fn lacking_in(&self, process: &Process) -> Vec<&'static str> {
+        if process.vendor() == Vendor::Nvidia { self.named_of_amd() } else { Vec::new() }
+    }
+
+    pub fn named_of_amd(&self) -> Vec<&'static str> {
         let only_on_amd = [
             ("--hip-compiler-trace", self.hip_compiler_trace),
             ("--scratch-memory-trace", self.scratch_memory_trace),
@@ -49,9 +62,16 @@ impl Traces {
             ("--rccl-trace", self.rccl_trace),
             ("--rocdecode-trace", self.rocdecode_trace),
             ("--rocjpeg-trace", self.rocjpeg_trace),
+            ("--rocshmem-trace", self.rocshmem_trace),
+            ("--hipfile-trace", self.hipfile_trace),
+            ("--ompt-trace", self.ompt_trace),
+            ("--kfd-trace", self.kfd_trace),
+            ("--kfd-page-migration-trace", self.kfd_page_migration_trace),
+            ("--kfd-page-mapping-trace", self.kfd_page_mapping_trace),
+            ("--kfd-queue-trace", self.kfd_queue_trace),
+            ("--kfd-dropped-events-trace", self.kfd_dropped_events_trace),
         ];
-        let lacks = |flag| is_on(flag) && process.vendor() == Vendor::Nvidia;
-        only_on_amd.into_iter().filter_map(|(name, flag)| lacks(flag).then_some(name)).collect()
+        only_on_amd.into_iter().filter_map(|(name, flag)| is_on(flag).then_some(name)).collect()
     }
 }
 
@@ -64,7 +84,8 @@ impl Options {
     /// from the call that issued it.
     pub fn collected_domains(&self) -> Domains {
         let mut domains = self.traces.domains();
-        domains.kernels |= self.counters.are_asked() || self.sampling.is_asked();
+        domains.kernels |=
+            self.counters.are_asked() || self.sampling.is_asked() || self.thread_trace.is_asked();
         domains.markers |= self.renames_kernels();
         if domains.kernels || domains.copies || domains.allocations {
             domains.apis.extend([Api::Runtime, Api::Driver]);

@@ -10,6 +10,7 @@ mod results;
 mod run;
 mod settings;
 mod summary;
+mod thread_trace;
 
 use std::env::consts::ARCH;
 use std::ffi::OsString;

@@ -54,6 +54,9 @@ pub struct Options {
     pub sampling: Sampling,
     #[command(flatten)]
     #[serde(flatten)]
+    pub thread_trace: ThreadTrace,
+    #[command(flatten)]
+    #[serde(flatten)]
     pub summaries: Summaries,
     #[command(flatten)]
     #[serde(flatten)]
@@ -152,6 +155,30 @@ flags! {
         /// rocJPEG calls (AMD)
         #[arg(long)]
         rocjpeg_trace: bool,
+        /// rocSHMEM calls (AMD)
+        #[arg(long)]
+        rocshmem_trace: bool,
+        /// hipFile calls (AMD)
+        #[arg(long)]
+        hipfile_trace: bool,
+        /// OpenMP's regions, of every category (AMD)
+        #[arg(long)]
+        ompt_trace: bool,
+        /// The next four: what the kernel driver does for the program (AMD)
+        #[arg(long)]
+        kfd_trace: bool,
+        /// Pages that move between devices
+        #[arg(long)]
+        kfd_page_migration_trace: bool,
+        /// Page faults, and pages that a GPU loses
+        #[arg(long)]
+        kfd_page_mapping_trace: bool,
+        /// Evictions of the program's queues
+        #[arg(long)]
+        kfd_queue_trace: bool,
+        /// When the driver dropped such events
+        #[arg(long)]
+        kfd_dropped_events_trace: bool,
     }
 
     "Counters" Counters {
@@ -162,6 +189,9 @@ flags! {
         pmc_groups: Vec<Vec<String>>,
         #[arg(long, hide = true, value_parser = clap::value_parser!(u32).range(1..))]
         pmc_group_interval: u32,
+        /// How the passes of several --pmc are taken; only by running the program again
+        #[arg(long, value_name = "MODE", value_parser = ["application"])]
+        replay_mode: String,
         /// A YAML file of derived counters
         #[arg(short = 'E', long, value_name = "FILE")]
         extra_counters: String,
@@ -192,6 +222,33 @@ flags! {
         /// Units between samples
         #[arg(long, value_name = "N", allow_negative_numbers = true)]
         pc_sampling_interval: i64,
+    }
+
+    "Thread trace (AMD; numbers may be hexadecimal)" ThreadTrace {
+        /// Time every instruction, in the first launch of each kernel or as the filters of counters say
+        #[arg(long, visible_alias = "att")]
+        advanced_thread_trace: bool,
+        /// Folders in which to look for librocprof-trace-decoder.so
+        #[arg(long, value_name = "DIR", num_args = 1..)]
+        att_library_path: Vec<String>,
+        /// The compute unit or workgroup processor, up to 15 [default: 1]
+        #[arg(long, value_name = "N")]
+        att_target_cu: String,
+        /// A mask of SIMDs on CDNA, or one's number on RDNA [default: 0xF]
+        #[arg(long, value_name = "N")]
+        att_simd_select: String,
+        /// [default: 0x1]
+        #[arg(long, value_name = "MASK")]
+        att_shader_engine_mask: String,
+        /// On each GPU [default: 256 MiB]
+        #[arg(long, value_name = "BYTES")]
+        att_buffer_size: String,
+        /// Only these GPUs, as 0,2
+        #[arg(long, value_name = "LIST")]
+        att_gpu_index: String,
+        /// Run the kernels that are not traced one at a time too
+        #[arg(long)]
+        att_serialize_all: bool,
     }
 
     "Statistics" Summaries {

@@ -10,19 +10,17 @@ use super::options::Options;
 
 /// Features that warpwave does not have, each with its flags.
 #[rustfmt::skip]
-const UNSUPPORTED: [(&str, &[&str]); 4] = [
-    ("thread trace", &[
-        "att", "advanced-thread-trace", "att-library-path", "att-target-cu", "att-simd-select",
-        "att-consecutive-kernels", "att-buffer-size", "att-shader-engine-mask", "att-gpu-index",
+const UNSUPPORTED: [(&str, &[&str]); 6] = [
+    ("counters within a thread trace", &[
         "att-perfcounters", "att-perfcounter-ctrl", "att-perfcounter-target-only", "att-activity",
-        "att-serialize-all", "att-no-intercept", "att-no-detail", "att-resource-mode",
+    ]),
+    ("thread trace but that of single dispatches in full detail", &[
+        "att-consecutive-kernels", "att-no-intercept", "att-no-detail", "att-resource-mode",
     ]),
     ("SPM", &["spm", "spm-beta-enabled", "spm-sample-interval", "spm-sample-interval-unit"]),
-    ("KFD tracing", &[
-        "kfd-trace", "kfd-page-migration-trace", "kfd-page-mapping-trace", "kfd-queue-trace",
-        "kfd-dropped-events-trace",
-    ]),
-    ("OpenMP tracing", &["ompt-trace"]),
+    ("records of graph launches, but gives every kernel its graph and node", &["hip-graph-trace"]),
+    ("GPU times of events", &["hip-event-trace"]),
+    ("such flag, but has `warpwave doctor`", &["doctor"]),
 ];
 
 pub fn command() -> Command {

@@ -115,6 +115,7 @@ impl<'a> Results<'a> {
             set.file("_config.json")?.fill(format!("{document:#}\n"))?;
         }
         drop(bar);
+        options.thread_trace.write(process, &set)?;
         let summary = self.summarise(process, &set);
 
         let info = &process.info;
@@ -253,7 +254,10 @@ impl<'a> Results<'a> {
 
 /// At the sizes that the records have in rocprofv3's buffers.
 fn record_bytes(Process { tables, .. }: &Process) -> u64 {
-    let calls = tables.api_calls.len() + tables.markers.len() + tables.pc_samples.len();
+    let calls = tables.api_calls.len()
+        + tables.markers.len()
+        + tables.pc_samples.len()
+        + tables.thread_traces.len();
     let memory = tables.copies.len() + tables.memsets.len() + tables.allocations.len();
     (184 * tables.kernels.len() + 96 * memory + 64 * calls + 16 * tables.counters.len()) as u64
 }

@@ -41,6 +41,7 @@ impl<'a> Run<'a> {
             domains: options.collected_domains(),
             windows: options.selection.windows()?,
             pc_sampling: options.sampling.settings()?,
+            thread_trace: options.thread_trace.settings(options)?,
             ..Settings::default()
         };
         let counters = PmcRequest {
@@ -51,7 +52,8 @@ impl<'a> Run<'a> {
         };
         let collects = options.traces.domains() != Domains::NONE
             || options.counters.are_asked()
-            || options.sampling.is_asked();
+            || options.sampling.is_asked()
+            || options.thread_trace.is_asked();
         if !collects && !is_on(options.counters.list_avail) {
             check_nothing_needs_records(options)?;
         }
@@ -76,6 +78,9 @@ impl<'a> Run<'a> {
         let place = options.selection.place()?;
         let is_profiled = collects && options.selection.profiles(place)?;
         let starts_program = !is_on(options.launch.echo) && options.selection.pid.is_none();
+        if is_profiled && starts_program {
+            recording.check_thread_trace()?;
+        }
         if is_profiled && starts_program && counters.groups.iter().any(|group| !group.is_empty()) {
             Plan::for_pmc(&counters, command)?.attach(&mut recording);
         }
@@ -158,6 +163,15 @@ impl<'a> Run<'a> {
                 "warning: {flag} recorded nothing, since NVIDIA GPUs do not have that domain"
             ));
         }
+        // A group flag means whatever this release has, but what was asked for by name must not vanish.
+        if !self.options.traces.named_of_amd().is_empty() {
+            let lacks = capture.processes.iter().find_map(|process| {
+                let mut losses = process.tables.losses.iter();
+                let loss = losses.find(|loss| process.cause(loss) == Some(Cause::NotInThisRocm))?;
+                Some(&process.strings[loss.message])
+            });
+            lacks.into_iter().for_each(|message| say(&format!("warning: {message}")));
+        }
         for process in &mut capture.processes {
             if let Some(place) = self.place {
                 (process.info.rank, process.info.world_size) = (Some(place.rank), place.world_size);
@@ -193,8 +207,16 @@ fn warn_of_idle_flags(options: &Options) {
     let Options { counters, summaries, selection, .. } = options;
     let values = options.values();
     let filters = "kernel_include_regex kernel_exclude_regex kernel_iteration_range";
+    let of_att = "att_library_path att_target_cu att_simd_select att_shader_engine_mask \
+                  att_buffer_size att_gpu_index att_serialize_all";
+    let has_att = options.thread_trace.is_asked();
     for (keys, needed, is_met) in [
-        (filters, "--pmc: it selects the kernels to count, not to trace", counters.are_asked()),
+        (
+            filters,
+            "--pmc: it selects the kernels to count, not to trace",
+            counters.are_asked() || has_att,
+        ),
+        (of_att, "--att", has_att),
         ("pmc_group_interval", "`pmc_groups`", counters.pmc_groups.is_some()),
         ("summary_output_file summary_units", "--summary", summaries.has_tables()),
         ("selected_regions_ref_count", "--selected-regions", is_on(selection.selected_regions)),

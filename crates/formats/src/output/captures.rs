@@ -61,6 +61,7 @@ fn is_file_of_process(path: &Path) -> bool {
     let is_known = match name(path).rsplit_once('.') {
         Some((table, "parquet")) => Tables::default().all().iter().any(|known| known.0 == table),
         Some((id, "cubin")) | Some(("answer", id)) => is_number(id),
+        Some((ids, "att")) => ids.split('-').all(is_number),
         Some((hash, "co")) => hash.len() == 16 && u64::from_str_radix(hash, 16).is_ok(),
         _ => [DESCRIPTION, JOURNAL, "answer"].contains(&name(path)),
     };

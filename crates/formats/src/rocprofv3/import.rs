@@ -8,6 +8,7 @@ use capture::{
 use rustc_hash::FxHashMap;
 
 use super::agent_facts::{self, Facts};
+use super::replays::Replays;
 
 /// When and where a call or a marker was.
 #[derive(Clone, Copy)]
@@ -34,12 +35,18 @@ pub struct Import {
     pub process: Process,
     instruction_ids: FxHashMap<Instruction, InstructionId>,
     has_listed_agents: bool,
+    pub replays: Replays,
 }
 
 impl Import {
     pub fn new(source: &str) -> Self {
         let process = Process::new(ProcessInfo { source: source.into(), ..ProcessInfo::default() });
-        Self { process, instruction_ids: FxHashMap::default(), has_listed_agents: false }
+        Self {
+            process,
+            instruction_ids: FxHashMap::default(),
+            has_listed_agents: false,
+            replays: Replays::default(),
+        }
     }
 
     /// Returns each one's device id, which is its position among the GPUs by node; `None` for a CPU.
@@ -138,7 +145,7 @@ impl Import {
 
     pub fn add_counter(&mut self, dispatch_id: u32, name: Text, value: f64) {
         let counter = CounterValue { dispatch_id, name, value, ..CounterValue::default() };
-        self.process.tables.counters.push(counter);
+        self.replays.add(counter, &mut self.process.tables.counters);
     }
 
     /// `None` if nothing is known of it.
@@ -170,6 +177,7 @@ impl Import {
             self.number_devices_by_node();
         }
         self.drop_placeholders();
+        std::mem::take(&mut self.replays).average_into(&mut self.process.tables.counters);
         self.label_instances();
         let tables = &mut self.process.tables;
         if !tables.pc_samples.is_empty() {
@@ -256,7 +264,7 @@ pub fn is_marker(kind: &str) -> bool {
 }
 
 pub fn api(kind: &str, function: &str) -> Api {
-    const PREFIXES: [(&str, Api); 9] = [
+    const PREFIXES: [(&str, Api); 19] = [
         ("HIP_COMPILER", Api::Compiler),
         ("HIP_", Api::Runtime),
         ("HSA_AMD", Api::HsaAmd),
@@ -266,6 +274,16 @@ pub fn api(kind: &str, function: &str) -> Api {
         ("RCCL", Api::Rccl),
         ("ROCDECODE", Api::RocDecode),
         ("ROCJPEG", Api::RocJpeg),
+        ("OMPT", Api::OpenMp),
+        ("ROCSHMEM", Api::RocShmem),
+        ("HIPFILE", Api::HipFile),
+        ("KFD_PAGE_MIGRATE", Api::KfdMigration),
+        ("KFD_EVENT_PAGE_MIGRATE", Api::KfdMigration),
+        ("KFD_PAGE_FAULT", Api::KfdFault),
+        ("KFD_EVENT_PAGE_FAULT", Api::KfdFault),
+        ("KFD_EVENT_UNMAP", Api::KfdUnmap),
+        ("KFD_EVENT_DROPPED", Api::KfdDropped),
+        ("KFD_", Api::KfdQueue),
     ];
     match (PREFIXES.iter().find(|(prefix, _)| starts_with(kind, prefix)), function.as_bytes()) {
         (Some((_, Api::Runtime)), [b'c', b'u', b'A'..=b'Z', ..]) => Api::Driver,

@@ -9,9 +9,9 @@ pub const ALLOCATION: &str = "MEMORY_ALLOCATION";
 pub const SCRATCH: &str = "SCRATCH_MEMORY";
 pub const MARKER: &str = "MARKER_CORE_RANGE_API";
 
-/// By number, as of SDK 1.0. The last two are ours: rocprofv3 has no such records.
+/// By number, as of SDK 1.0. Those after the markers are ours, or have another number in rocprofv3.
 #[rustfmt::skip]
-pub const NAMES: [&str; 35] = [
+pub const NAMES: [&str; 37] = [
     "NONE", "HSA_CORE_API", "HSA_AMD_EXT_API", "HSA_IMAGE_EXT_API", "HSA_FINALIZE_EXT_API",
     "HIP_RUNTIME_API", "HIP_COMPILER_API", "MARKER_CORE_API", "MARKER_CONTROL_API",
     "MARKER_NAME_API", COPY, KERNEL, SCRATCH, "CORRELATION_ID_RETIREMENT", "RCCL_API", "OMPT",
@@ -19,7 +19,7 @@ pub const NAMES: [&str; 35] = [
     "HIP_RUNTIME_API_EXT", "HIP_COMPILER_API_EXT", "ROCDECODE_API_EXT", "KFD_EVENT_PAGE_MIGRATE",
     "KFD_EVENT_PAGE_FAULT", "KFD_EVENT_QUEUE", "KFD_EVENT_UNMAP_FROM_GPU",
     "KFD_EVENT_DROPPED_EVENTS", "KFD_PAGE_MIGRATE", "KFD_PAGE_FAULT", "KFD_QUEUE", MARKER,
-    "OTHER_API", MEMSET,
+    "OTHER_API", MEMSET, "ROCSHMEM_API", "HIPFILE_API",
 ];
 
 /// 0, which is `NONE`, for an unknown name.
@@ -119,6 +119,14 @@ pub fn of_api(api: Api) -> &'static str {
         Api::RocDecode => "ROCDECODE_API",
         Api::RocJpeg => "ROCJPEG_API",
         Api::Other => "OTHER_API",
+        Api::OpenMp => "OMPT",
+        Api::RocShmem => "ROCSHMEM_API",
+        Api::HipFile => "HIPFILE_API",
+        Api::KfdMigration => "KFD_PAGE_MIGRATE",
+        Api::KfdFault => "KFD_PAGE_FAULT",
+        Api::KfdUnmap => "KFD_EVENT_UNMAP_FROM_GPU",
+        Api::KfdQueue => "KFD_QUEUE",
+        Api::KfdDropped => "KFD_EVENT_DROPPED_EVENTS",
     }
 }
 
@@ -136,18 +144,35 @@ pub enum Domain {
     Rccl,
     RocDecode,
     RocJpeg,
+    OpenMp,
+    RocShmem,
+    HipFile,
+    Kfd,
+    /// Calls of a library that is not known.
+    Other,
 }
 
 impl Domain {
-    pub const CALLS: [Self; 5] = [Self::Hip, Self::Hsa, Self::Rccl, Self::RocDecode, Self::RocJpeg];
+    #[rustfmt::skip]
+    pub const CALLS: [Self; 10] = [
+        Self::Hip, Self::Hsa, Self::Rccl, Self::RocDecode, Self::RocJpeg,
+        Self::OpenMp, Self::RocShmem, Self::HipFile, Self::Kfd, Self::Other,
+    ];
 
     pub fn of_api(api: Api) -> Self {
         match api {
-            Api::Runtime | Api::Driver | Api::Compiler | Api::Other => Self::Hip,
+            Api::Runtime | Api::Driver | Api::Compiler => Self::Hip,
             Api::HsaCore | Api::HsaAmd | Api::HsaImage | Api::HsaFinalizer => Self::Hsa,
             Api::Rccl => Self::Rccl,
             Api::RocDecode => Self::RocDecode,
             Api::RocJpeg => Self::RocJpeg,
+            Api::OpenMp => Self::OpenMp,
+            Api::RocShmem => Self::RocShmem,
+            Api::HipFile => Self::HipFile,
+            Api::KfdMigration | Api::KfdFault | Api::KfdUnmap | Api::KfdQueue | Api::KfdDropped => {
+                Self::Kfd
+            }
+            Api::Other => Self::Other,
         }
     }
 
@@ -169,6 +194,11 @@ impl Domain {
             Self::Rccl => "rccl_api",
             Self::RocDecode => "rocdecode_api",
             Self::RocJpeg => "rocjpeg_api",
+            Self::OpenMp => "ompt",
+            Self::RocShmem => "rocshmem_api",
+            Self::HipFile => "hipfile_api",
+            Self::Kfd => "kfd",
+            Self::Other => "other_api",
         }
     }
 

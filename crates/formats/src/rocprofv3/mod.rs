@@ -12,6 +12,7 @@ pub mod kinds;
 mod naming;
 mod prepare;
 mod provenance;
+mod replays;
 pub mod rocpd;
 mod sampling;
 pub mod statistics;

@@ -39,6 +39,11 @@ impl Config {
         }
     }
 
+    /// Dispatches count from 1 in the releases that have this option, which 3.10 introduced.
+    pub(super) fn first_dispatch_id(&self) -> u32 {
+        self.0.get("kernel_iteration_range").is_some().into()
+    }
+
     fn policy_name(&self) -> Option<&str> {
         self.0["iteration_multiplexing"].as_str()
     }

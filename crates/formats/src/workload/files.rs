@@ -70,6 +70,16 @@ impl Files {
         wanted.map(|file| file.1.as_path()).collect()
     }
 
+    /// One file, or from 3.9 one for each process, which starts with its pid.
+    pub fn samples(&self) -> Vec<PathBuf> {
+        let pid = |name: &str| match name.strip_suffix("ps_file_results.json")? {
+            "" => Some(0),
+            prefix => prefix.strip_suffix('_')?.parse::<u64>().ok(),
+        };
+        let files = self.by_plain_name.iter().filter_map(|(name, path)| Some((pid(name)?, path)));
+        BTreeSet::from_iter(files).into_iter().map(|(_, path)| path.clone()).collect()
+    }
+
     pub fn counters(&self) -> Option<Counters<'_>> {
         let sheets = |starts| self.named(|name| is_sheet(name, starts));
         let levels = sheets(&["sq_", "sqc_"]);

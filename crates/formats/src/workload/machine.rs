@@ -46,6 +46,7 @@ pub fn read(files: &Files, process: &mut Process) -> Result<Machine> {
         Error::invalid(&files.folder, "it has no sysinfo.csv, which describes the GPU", fix)
     })?;
     let mut machine = Machine { facts: system_facts(path)? };
+    machine.correct_dies(process);
     match files.find("roofline.csv").map(roofs) {
         Some(Ok(roofs)) => machine.facts.extend(roofs),
         Some(Err(error)) => {
@@ -127,6 +128,30 @@ impl Machine {
 
     fn count(&self, name: &str) -> Option<u32> {
         self.text(name).parse().ok().filter(|&count| count > 0)
+    }
+
+    /// Some releases wrote 1 die for a model that they did not know. An XCD has four shader engines
+    /// and at most 40 compute units.
+    fn correct_dies(&mut self, process: &mut Process) -> Option<()> {
+        let has_dies =
+            ["gfx94", "gfx950"].iter().any(|start| self.text("gpu_arch").starts_with(start));
+        self.count("num_xcd").filter(|&stated| has_dies && stated == 1)?;
+        let units = self.count("cu_per_gpu")?;
+        let dies = self.count("se_per_gpu")? / 4;
+        if !(2..=dies).contains(&units.div_ceil(40)) {
+            return None;
+        }
+        let channels =
+            self.channels_per_die().checked_mul(dies).filter(|_| self.channels_per_die() == 16);
+        self.facts
+            .extend(channels.map(|channels| ("total_l2_chan".to_owned(), channels.to_string())));
+        self.facts.insert("num_xcd".into(), dies.to_string());
+        let message = format!(
+            "sysinfo.csv says num_xcd 1, which cannot hold its {units} compute units. Its shader \
+             engines make {dies}, and that is used."
+        );
+        process.add_loss(Cause::CorrectedSpecs, Severity::Note, None, &message);
+        Some(())
     }
 
     pub fn channels_per_die(&self) -> u32 {

@@ -8,6 +8,7 @@ mod columns;
 mod config;
 mod counter_file;
 mod files;
+mod flat_markers;
 mod machine;
 mod operator_trace;
 mod passes;
@@ -37,8 +38,8 @@ pub struct Workload {
     /// Its `counters` table is `frame`.
     pub process: Process,
     pub config: Config,
-    /// The `rocprofv3` JSON file with its PC samples.
-    pub samples: Option<PathBuf>,
+    /// The `rocprofv3` JSON files with its PC samples.
+    pub samples: Vec<PathBuf>,
 }
 
 pub fn is_workload(folder: &Path) -> bool {
@@ -55,9 +56,11 @@ pub fn read(folder: &Path, progress: &dyn Progress) -> Result<Workload> {
     let config = Config::read(&files)?;
     let mut process = Process::new(ProcessInfo { source: SOURCE.into(), ..ProcessInfo::default() });
     let machine = machine::read(&files, &mut process)?;
-    let samples = files.find("ps_file_results.json").map(PathBuf::from);
+    let samples = files.samples();
     let counted = match files.counters() {
-        Some(Counters::Databases(paths)) => passes::from_databases(&paths, progress, &mut process),
+        Some(Counters::Databases(paths)) => {
+            passes::from_databases(&paths, &config, progress, &mut process)
+        }
         Some(Counters::Sheets(sheets)) => {
             passes::from_sheets(&sheets, &config, &machine, progress, &mut process)
         }
@@ -67,11 +70,11 @@ pub fn read(folder: &Path, progress: &dyn Progress) -> Result<Workload> {
             "Check that the profile finished, and give the folder that it names.",
         )),
     };
-    let mut frame = match (counted, &samples) {
-        (Err(error), Some(samples)) if error.kind == crate::ErrorKind::NoRecords => {
-            passes::from_trace(&crate::open(samples, &Options::default())?)
+    let mut frame = match counted {
+        Err(error) if error.kind == crate::ErrorKind::NoRecords && !samples.is_empty() => {
+            passes::from_trace(&read_samples(&samples)?)
         }
-        (counted, _) => counted?,
+        counted => counted?,
     };
     if let Some((name, policy)) = config.rotation() {
         let passes = files.listed_passes();
@@ -90,14 +93,18 @@ pub fn read(folder: &Path, progress: &dyn Progress) -> Result<Workload> {
     Ok(Workload { frame, process, config, samples })
 }
 
-impl Workload {
-    /// The run in which PC samples were taken, if there was one.
-    pub fn sampled(&self) -> Result<Option<Capture>> {
-        self.samples.as_ref().map(|path| crate::open(path, &Options::default())).transpose()
+/// The run in which PC samples were taken. Its processes number dispatches and code on their own.
+pub fn read_samples(files: &[PathBuf]) -> Result<Capture> {
+    let mut capture = Capture::default();
+    for path in files {
+        capture.processes.extend(crate::open(path, &Options::default())?.processes);
     }
+    Ok(capture)
+}
 
+impl Workload {
     fn into_capture(self) -> Result<Capture> {
-        let mut sampled = self.sampled()?.unwrap_or_default();
+        let mut sampled = read_samples(&self.samples)?;
         let mut process = self.process;
         if !process.has_counters() && !sampled.processes.is_empty() {
             return Ok(sampled);

@@ -10,6 +10,7 @@ use capture::{
 use rustc_hash::FxHashMap;
 
 use super::files::{Files, plain_name};
+use super::flat_markers;
 use crate::sheet::{Row, Sheet};
 use crate::{Error, Result, Source};
 
@@ -19,7 +20,7 @@ pub(super) const MARKERS: &str = "_marker_api_trace.csv";
 pub(super) const DISPATCHES: &str = "_counter_collection.csv";
 
 /// The recording's GUID, and the correlation id.
-type MarkerId = (Box<str>, u64);
+pub(super) type MarkerId = (Box<str>, u64);
 
 /// Attributes the kernels of `process`. Every pass repeats the program, so the first stands for all.
 /// Ids change when passes are joined, so a dispatch is known as the nth launch of its kernel.
@@ -105,7 +106,7 @@ fn read_markers(
     let [function, guid, correlation, backend] =
         ["Function", "GUID", "Correlation_Id", "Backend"].map(column);
     let [thread, start, end] = ["Thread_Id", "Start_Timestamp", "End_Timestamp"].map(column);
-    let mut markers = FxHashMap::default();
+    let (mut markers, mut flat) = (FxHashMap::default(), Vec::new());
     while let Some(row) = sheet.next_row()? {
         let call = OperatorCall {
             thread_id: row.integer(thread)?.unwrap_or_default(),
@@ -115,16 +116,47 @@ fn read_markers(
         };
         let is_triton = row.word(backend).eq_ignore_ascii_case("triton");
         let kind = if is_triton { OperatorKind::Triton } else { OperatorKind::Operator };
-        let marker = paths.add(process, row.word(function), kind, call);
-        markers.insert((row.word(guid).into(), row.need(correlation, Row::integer)?), marker);
+        let id: MarkerId = (row.word(guid).into(), row.need(correlation, Row::integer)?);
+        match row.word(function) {
+            function
+                if !flat_markers::has_fields(function)
+                    && (is_triton || function.contains(":#")) =>
+            {
+                markers.insert(id, paths.add(process, function, kind, call));
+            }
+            function => flat.push((id, function.to_owned(), call)),
+        }
+    }
+    if flat.iter().any(|(_, function, _)| flat_markers::has_fields(function)) {
+        markers.extend(flat_markers::nest(flat, &mut paths.operators, process));
+    } else {
+        for (id, function, call) in flat {
+            markers.insert(id, paths.add(process, &function, OperatorKind::Operator, call));
+        }
     }
     sheet.note_losses(process);
     Ok(markers)
 }
 
 #[derive(Default)]
+pub(super) struct Operators(FxHashMap<Operator, OperatorId>);
+
+impl Operators {
+    pub fn id(&mut self, operator: Operator, process: &mut Process) -> OperatorId {
+        *self.0.entry(operator).or_insert_with(|| {
+            process.tables.operators.push(operator);
+            OperatorId::from_index(process.tables.operators.len() - 1)
+        })
+    }
+}
+
+pub(super) fn unescape(name: &str) -> String {
+    name.replace("%2F", "/").replace("%25", "%")
+}
+
+#[derive(Default)]
 struct Paths {
-    operators: FxHashMap<Operator, OperatorId>,
+    operators: Operators,
     /// By the enclosing call, the operator and the context entry.
     calls: FxHashMap<(Option<u64>, Text, String), u64>,
 }
@@ -144,7 +176,7 @@ impl Paths {
         let (mut parent_id, mut parent_call_id) = (None, None);
         let mut names = path.split('/').peekable();
         while let Some(name) = names.next() {
-            let name = process.strings.intern(&name.replace("%2F", "/").replace("%25", "%"));
+            let name = process.strings.intern(&unescape(name));
             let kind = if names.peek().is_none() { kind } else { OperatorKind::Operator };
             let entry = entries.next();
             // Inner entries are often placeholders, such as `aten.nested:0`.
@@ -152,10 +184,7 @@ impl Paths {
             let (file, line) = place.unwrap_or_default();
             let file = process.strings.intern(file);
             let operator = Operator { parent_id, name, kind, file, line, ..Operator::default() };
-            let operator_id = *self.operators.entry(operator).or_insert_with(|| {
-                process.tables.operators.push(operator);
-                OperatorId::from_index(process.tables.operators.len() - 1)
-            });
+            let operator_id = self.operators.id(operator, process);
             parent_id = Some(operator_id);
             // Without a number, the level was not running.
             if let Some(entry) = entry.filter(|entry| !entry.starts_with('@')) {

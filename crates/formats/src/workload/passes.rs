@@ -60,13 +60,14 @@ pub fn from_sheets(
         process.add_loss(Cause::JoinedPasses, Severity::Note, None, message);
     }
     if is_long {
-        renumber(&mut frame);
+        renumber(&mut frame, config);
     }
     Ok(frame)
 }
 
 pub fn from_databases(
     paths: &[&Path],
+    config: &Config,
     progress: &dyn Progress,
     process: &mut Process,
 ) -> Result<Frame> {
@@ -89,7 +90,7 @@ pub fn from_databases(
     if frame.dispatches.is_empty() {
         return Err(Error::no_records(paths[0], "it holds no counters", "Profile again."));
     }
-    renumber(&mut frame);
+    renumber(&mut frame, config);
     Ok(frame)
 }
 
@@ -102,11 +103,11 @@ pub fn from_trace(capture: &Capture) -> Frame {
     readings.join(Identity::NameAndSize, Repeats::Mean)
 }
 
-/// Long files have the recorder's own numbers for GPUs and dispatches; users see them from 0.
-fn renumber(frame: &mut Frame) {
+/// Long files have the recorder's own numbers for GPUs and dispatches; users see them in order.
+fn renumber(frame: &mut Frame, config: &Config) {
     let gpus: BTreeSet<u32> = frame.dispatches.iter().map(|dispatch| dispatch.shape.gpu).collect();
     let ranks: FxHashMap<u32, u32> = gpus.into_iter().zip(0..).collect();
-    for (dispatch, id) in frame.dispatches.iter_mut().zip(0..) {
+    for (dispatch, id) in frame.dispatches.iter_mut().zip(config.first_dispatch_id()..) {
         (dispatch.id, dispatch.shape.gpu) = (id, ranks[&dispatch.shape.gpu]);
     }
 }

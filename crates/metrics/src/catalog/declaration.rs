@@ -44,6 +44,8 @@ pub struct Family {
     #[serde(default)]
     assumed: BTreeMap<String, Varying>,
     #[serde(default)]
+    dispensable: BTreeMap<String, Varying>,
+    #[serde(default)]
     dead: Vec<DeadRule>,
     #[serde(default)]
     sets: IndexMap<String, SetDeclaration>,
@@ -140,10 +142,11 @@ pub fn build(family: Family, panels: &[&str], architecture: &str) -> Result<Cata
     let mut quantities = target.formulas(&family.quantities, &family.not_renamed)?;
     quantities.insert("per_second".into(), formula("duration / 1e9")?);
     let assumed = target.formulas(&family.assumed, &[])?;
+    let dispensable = target.formulas(&family.dispensable, &[])?;
     let mut catalog = Catalog {
         architecture: architecture.to_owned(),
         panels,
-        definitions: Definitions { quantities, assumed, dead_rules: family.dead },
+        definitions: Definitions { quantities, assumed, dispensable, dead_rules: family.dead },
         sets: Vec::new(),
         slots: family.slots,
         always: family.always,

@@ -13,6 +13,9 @@ pub struct Definitions {
     pub quantities: BTreeMap<String, Formula>,
     /// Facts about the GPU, for inputs that do not state them.
     pub assumed: BTreeMap<String, Formula>,
+    /// The quantities that count as 0 without their counters, each with a formula that is not 0
+    /// where the other counters show that this would be wrong.
+    pub(crate) dispensable: BTreeMap<String, Formula>,
     pub(crate) dead_rules: Vec<DeadRule>,
 }
 

@@ -1,6 +1,7 @@
 //! Gives the names in a formula their meaning, and adds it to the graph.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use capture::frame::{Counter, Frame};
 use rustc_hash::FxHashMap;
@@ -44,6 +45,8 @@ pub struct Lowering<'a> {
     pub graph: Graph,
     /// What the name `channel` stands for.
     pub channel: Option<u32>,
+    /// The quantities that were taken as 0, each with the counter that it lacks.
+    dispensed: BTreeMap<&'a str, Arc<str>>,
     scope: Scope<'a>,
     instances: FxHashMap<&'a str, Vec<(Place<'a>, Counter)>>,
     /// By name, and by whether instances are kept apart.
@@ -54,12 +57,36 @@ pub struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
         let (graph, instances) = (Graph::default(), instances::by_counter(scope.frame));
-        Self { graph, channel: None, scope, instances, defined: FxHashMap::default(), depth: 0 }
+        Self {
+            graph,
+            channel: None,
+            dispensed: BTreeMap::new(),
+            scope,
+            instances,
+            defined: FxHashMap::default(),
+            depth: 0,
+        }
     }
 
     /// Outside `reduce` and `select`, a counter stands for the sum of its instances.
     pub fn value(&mut self, formula: &Formula) -> Result<Id, Unavailable> {
         self.lower(formula, false)?.single()
+    }
+
+    /// The counters that `formula` was lowered without, each with the column that is not 0 where it
+    /// was needed after all, if that can be known.
+    pub fn dispensed_in(&mut self, formula: &Formula) -> Vec<(Arc<str>, Option<Id>)> {
+        if self.dispensed.is_empty() {
+            return Vec::new();
+        }
+        let Scope { definitions, normalization, .. } = self.scope;
+        let names = definitions.names_in([formula], normalization);
+        let dispensed = names.into_iter().filter_map(|term| {
+            let Term::Name(name) = term else { return None };
+            let counter = self.dispensed.get(&**name)?.clone();
+            Some((counter, self.value(&definitions.dispensable[&**name]).ok()))
+        });
+        dispensed.collect()
     }
 
     /// As in a derived counter, where arithmetic goes instance by instance.
@@ -127,7 +154,13 @@ impl<'a> Lowering<'a> {
 
     fn name(&mut self, name: &str, apart: bool) -> Lowered<'a> {
         if let Some(defined) = self.defined(&self.scope.definitions.quantities, name, apart) {
-            return defined;
+            return match (defined, self.scope.definitions.dispensable.get_key_value(name)) {
+                (Err(Unavailable::Counter(counter)), Some((name, _))) => {
+                    self.dispensed.insert(name, counter);
+                    Ok(self.graph.constant(0.0).into())
+                }
+                (defined, _) => defined,
+            };
         }
         if let Some(&(_, input)) = DISPATCH_NAMES.iter().find(|known| known.0 == name) {
             return Ok(self.graph.input(input).into());

@@ -2,6 +2,7 @@
 
 mod models;
 pub mod specs;
+pub mod trace_decoder;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -68,6 +69,23 @@ pub fn check_access() -> io::Result<()> {
     }
 }
 
+impl Recording {
+    /// Refuses a thread trace that this machine cannot take. A program may bring its own SDK.
+    pub fn check_thread_trace(&self) -> anyhow::Result<()> {
+        let Some(request) = &self.settings.thread_trace else { return Ok(()) };
+        anyhow::ensure!(
+            may_be_present(),
+            "thread trace needs an AMD GPU. On NVIDIA, use PC sampling."
+        );
+        let Some(machine) = Machine::find(&self.command) else { return Ok(()) };
+        let count = machine.agents.gpus.len();
+        if let Some(device) = request.devices.iter().find(|&&device| device as usize >= count) {
+            anyhow::bail!("there is no GPU {device} to trace: they are numbered below {count}.");
+        }
+        Ok(machine.sdk.check_thread_trace()?)
+    }
+}
+
 /// What brings the collector into a ROCm program. They do nothing to any other.
 pub fn variables(recording: &Recording, collector: &Path) -> Vec<(&'static str, OsString)> {
     const TOOLS: &str = "ROCP_TOOL_LIBRARIES";
@@ -78,6 +96,18 @@ pub fn variables(recording: &Recording, collector: &Path) -> Vec<(&'static str, 
     // kernels wait for each other, and stalls when tracing starts or stops on a queue in use.
     const IN_PLACE: &str = "ROCPROFILER_QUEUE_INTERPOSITION";
     variables.extend(env::var_os(IN_PLACE).is_none().then(|| (IN_PLACE, "0".into())));
+    // The SDK is the OpenMP runtime's tool, and must be found before any GPU's runtime has loaded it.
+    const OPENMP_TOOLS: &str = "OMP_TOOL_LIBRARIES";
+    if recording.settings.domains.apis.contains(&capture::Api::OpenMp)
+        && env::var_os(OPENMP_TOOLS).is_none()
+    {
+        let named = recording.environment.iter().find(|(name, _)| name == ROOT_VARIABLE);
+        let search = named.map_or_else(
+            || Search::new(&recording.command),
+            |(_, root)| Search::within(root.as_ref()),
+        );
+        variables.extend(search.find(SDK).map(|sdk| (OPENMP_TOOLS, sdk.into())));
+    }
     if recording.settings.pc_sampling.is_some() {
         variables.push((SAMPLING_VARIABLE, "1".into()));
     }

@@ -16,7 +16,7 @@ pub fn design(architecture: &str) -> Option<Design> {
         "gfx90a" => ("MI200", 32, 4),
         "gfx940" | "gfx941" | "gfx942" => ("MI300", 16, 4),
         "gfx950" => ("MI350", 16, 4),
-        "gfx1150" | "gfx1151" | "gfx1152" => ("RDNA3.5", 8, 2),
+        "gfx1150" | "gfx1151" | "gfx1152" | "gfx1153" => ("RDNA3.5", 8, 2),
         _ => return None,
     };
     Some(Design { series, l2_banks, pipes, is_rdna: series.starts_with("RDNA") })
@@ -24,7 +24,7 @@ pub fn design(architecture: &str) -> Option<Design> {
 
 /// Each with its architecture and its PCI device ids, the second being the one in a virtual machine.
 /// The first of an architecture stands for its unknown ids too.
-const MODELS: [(&str, &str, &[u64]); 19] = [
+const MODELS: [(&str, &str, &[u64]); 20] = [
     ("MI100", "gfx908", &[0x738c]),
     ("MI210", "gfx90a", &[0x740f]),
     ("MI250", "gfx90a", &[0x740c]),
@@ -44,6 +44,7 @@ const MODELS: [(&str, &str, &[u64]); 19] = [
     ("RDNA35_POINT_1", "gfx1150", &[0x150e]),
     ("RDNA35_HALO", "gfx1151", &[0x1586]),
     ("RDNA35_POINT_2", "gfx1152", &[0x1114]),
+    ("RDNA35_KRACKAN2", "gfx1153", &[]),
 ];
 
 pub fn model(architecture: &str, device_id: u64) -> Option<&'static str> {

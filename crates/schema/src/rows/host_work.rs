@@ -19,6 +19,15 @@ labels! {
         RocDecode = "rocdecode",
         RocJpeg = "rocjpeg",
         Other = "other",
+        OpenMp = "openmp",
+        RocShmem = "rocshmem",
+        HipFile = "hipfile",
+        /// What AMD's kernel driver did for the process. These are no calls of the program.
+        KfdMigration = "kfd_page_migration",
+        KfdFault = "kfd_page_fault",
+        KfdUnmap = "kfd_unmap",
+        KfdQueue = "kfd_queue",
+        KfdDropped = "kfd_dropped_events",
     }
 }
 

@@ -141,4 +141,5 @@ tables! {
     100 => pc_samples: PcSample as Detail,
     101 => instructions: Instruction,
     102 => code_objects: CodeObject,
+    103 => thread_traces: ThreadTrace as Detail,
 }

@@ -90,3 +90,14 @@ row! {
         file: Text,
     }
 }
+
+row! {
+    /// Every instruction that some waves of one shader engine ran, in AMD's encoding.
+    ThreadTrace {
+        dispatch_id: u32 => Dispatch,
+        device: Option<u32>,
+        shader_engine: u32,
+        /// Its name in the process's folder.
+        file: Text,
+    }
+}

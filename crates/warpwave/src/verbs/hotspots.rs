@@ -2,9 +2,11 @@
 
 use std::process::ExitCode;
 
+use analysis::hotspots::traced::{self, Order, Traced};
 use analysis::hotspots::{self, HotKernel, SourceFiles};
 use analysis::{KernelFilter, Table};
-use anyhow::bail;
+use anyhow::{bail, ensure};
+use capture::{Capture, PcSample};
 
 use crate::failure::UsageError;
 use crate::input::Input;
@@ -20,6 +22,9 @@ pub struct Hotspots {
     /// What to print [default: the three tables; in CSV and JSON the lines]
     #[arg(long, value_enum, ignore_case = true)]
     view: Option<View>,
+    /// Show the thread trace of an input that has samples too
+    #[arg(long)]
+    thread_trace: bool,
     /// How many rows or annotated kernels the terminal shows; 0 for all
     #[arg(long, default_value_t = 10)]
     rows: usize,
@@ -41,6 +46,12 @@ enum View {
     Assembly,
 }
 
+enum Opened {
+    Traces(Capture),
+    /// And whether there are traces too.
+    Samples(Capture, bool),
+}
+
 impl Hotspots {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let for_people = self.output.format == Format::Table;
@@ -49,10 +60,16 @@ impl Hotspots {
                 "that view is for the terminal; use --view instructions with CSV and JSON";
             bail!(UsageError(message.into()));
         }
-        let mut capture = self.input.open()?;
+        let (mut capture, has_traces) = match self.open()? {
+            Opened::Traces(capture) => return self.print_traces(&capture, for_people),
+            Opened::Samples(capture, has_traces) => (capture, has_traces),
+        };
         let mut notes = hotspots::decode_instructions(&mut capture.processes);
         let kernels = self.select(hotspots::hot_kernels(&capture))?;
         notes.extend(hotspots::gaps(&kernels));
+        notes.extend(
+            has_traces.then(|| "It has a thread trace too, which --thread-trace shows.".into()),
+        );
         match self.view {
             None if for_people => {
                 for view in [hotspots::by_kernel, hotspots::by_line, hotspots::by_instruction] {
@@ -68,6 +85,63 @@ impl Hotspots {
                 self.print_each(&kernels, |kernel| report::annotated_source(kernel, &mut sources))?
             }
             Some(View::Assembly) => self.print_each(&kernels, report::annotated_assembly)?,
+        }
+        print_notes(&notes);
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn open(&self) -> anyhow::Result<Opened> {
+        let path = &self.input.path;
+        let has_samples =
+            |capture: &Capture| capture.processes.iter().any(|it| it.count::<PcSample>() > 0);
+        let of_amd = formats::thread_traces::find(path);
+        if !of_amd.processes.is_empty() {
+            let rest = (!self.thread_trace).then(|| formats::open(path, &Default::default()));
+            return Ok(match rest.is_some_and(|rest| rest.is_ok_and(|rest| has_samples(&rest))) {
+                true => Opened::Samples(self.input.open()?, true),
+                false => Opened::Traces(of_amd),
+            });
+        }
+        let capture = self.input.open()?;
+        let has_traces = capture.processes.iter().any(|it| !it.tables.thread_traces.is_empty());
+        ensure!(
+            has_traces || !self.thread_trace,
+            "{} has no thread trace. Record with `warpwave record --thread-trace`.",
+            path.display()
+        );
+        Ok(if has_traces { Opened::Traces(capture) } else { Opened::Samples(capture, false) })
+    }
+
+    fn print_traces(&self, capture: &Capture, for_people: bool) -> anyhow::Result<ExitCode> {
+        let Traced { mut kernels, notes } =
+            Traced::decode(&capture.processes, &recording::open_trace_decoder(&[])?, |_| true);
+        if kernels.is_empty() {
+            print_notes(&notes);
+            bail!(
+                "no wave of {} could be decoded. One compute unit is traced, so a kernel needs enough \
+                 workgroups to reach it.",
+                self.input.path.display()
+            );
+        }
+        let filter = KernelFilter::among(kernels.iter().map(|kernel| &*kernel.name), &self.kernel)?;
+        kernels.retain(|kernel| filter.keeps(&kernel.name));
+        let most = Order::MostCycles;
+        match self.view {
+            None if for_people => {
+                let (lines, instructions) =
+                    (traced::by_line(&kernels, most), traced::by_instruction(&kernels, most));
+                for table in [traced::by_kernel(&kernels), lines, instructions] {
+                    self.print(table)?;
+                    print_text("\n")?;
+                }
+            }
+            Some(View::Kernels) => self.print(traced::by_kernel(&kernels))?,
+            None | Some(View::Lines) => self.print(traced::by_line(&kernels, most))?,
+            Some(View::Instructions) => self.print(traced::by_instruction(&kernels, most))?,
+            Some(View::Source) => self.output.print(&traced::by_line(&kernels, Order::Code))?,
+            Some(View::Assembly) => {
+                self.output.print(&traced::by_instruction(&kernels, Order::Code))?
+            }
         }
         print_notes(&notes);
         Ok(ExitCode::SUCCESS)

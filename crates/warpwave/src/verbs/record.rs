@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use journal::settings::{Domains, Period, Windows};
-use journal::{PcSampling, SamplingInterval, Settings};
+use journal::{DispatchFilter, PcSampling, SamplingInterval, Settings, ThreadTracing};
 use recording::{Recorded, Recording};
 
 use crate::counter_arguments::CounterArguments;
@@ -39,6 +39,11 @@ pub struct Record {
     /// GPU cycles between samples, rounded down to a power of two
     #[arg(long, value_name = "CYCLES", requires = "pc_sampling", value_parser = clap::value_parser!(u64).range(1..))]
     pc_sampling_interval: Option<u64>,
+    /// On AMD, time every instruction of one compute unit in the first launch of each kernel, or
+    /// of those that match, for `warpwave hotspots`
+    #[arg(long, value_name = "REGEX", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    #[arg(conflicts_with_all = ["pc_sampling", "counters", "sample_counters"], value_parser = regex::Regex::new)]
+    thread_trace: Option<regex::Regex>,
     #[command(flatten)]
     when: When,
     #[command(flatten)]
@@ -99,6 +104,10 @@ impl Record {
                     .map(|cycles| SamplingInterval::Cycles(1 << cycles.ilog2())),
                 ..PcSampling::default()
             }),
+            thread_trace: self.thread_trace.map(|pattern| ThreadTracing {
+                filter: DispatchFilter { include: Some(pattern.to_string()), ..Default::default() },
+                ..ThreadTracing::default()
+            }),
             ..Settings::default()
         };
         let mut recording = Recording {
@@ -107,6 +116,7 @@ impl Record {
             kokkos: self.kokkos,
             ..Recording::default()
         };
+        recording.check_thread_trace()?;
         let counters = self.counters.plan(&mut recording)?;
 
         let folder = recording::folder::claim(self.output.as_deref(), Some(self.force))?;

@@ -17,6 +17,11 @@ fn is_for(architecture: &str, row: &CsvRow) -> bool {
 }
 
 #[test]
+fn gfx1153_has_the_metrics_of_its_family() {
+    assert_eq!(list("gfx1153", &[]), list("gfx1151", &[]));
+}
+
+#[test]
 fn ids_may_have_leading_zeros_and_spaces() {
     let table = list("gfx942", &["-b", "4.2"]);
     assert_eq!(table[0]["metric_id"], "4.2.0");
@@ -35,7 +40,7 @@ fn metrics_and_blocks_are_listed_without_a_workload() {
         .prints("\n6 -> Workgroup Manager (SPI)\n")
         .prints("\t5.2 -> Command processor packet processor (CPC)\n");
     for architecture in metrics::architectures() {
-        let is_amd = ARCHITECTURES.contains(&architecture.as_str());
+        let is_amd = architecture.starts_with("gfx");
         let name = if is_amd { "System Speed-of-Light" } else { "Speed of Light" };
         let blocks = rocprof_compute().args(["--list-blocks", &architecture]).run().succeeds();
         blocks

@@ -11,8 +11,15 @@ use crate::support::cuda::{self, Machine};
 use crate::support::{BINARY, Outcome, Run, query, repository, tools, warpwave};
 
 /// Blocks with these words need more than the doubles give. Other suites, or `tests/gpu`, run them.
-const RUN_ELSEWHERE: &[&str] =
-    &["cargo ", "tests/run", "benchmarks/", "import torch", "spark", "--self-test"];
+const RUN_ELSEWHERE: &[&str] = &[
+    "cargo ",
+    "tests/run",
+    "benchmarks/",
+    "import torch",
+    "spark",
+    "--self-test",
+    "--thread-trace",
+];
 
 const APP: &str = "malloc 64; upload 64; nvtx solve; launch 40 axpy; end; sync; free";
 const SERVER: &str = "until stop; launch 1; sync; end";

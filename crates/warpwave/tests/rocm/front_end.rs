@@ -64,3 +64,39 @@ fn without_traced_calls_a_kernel_s_and_a_sample_s_correlation_id_is_that_of_its_
         assert_eq!(tally(rows.iter().map(|row| row["Correlation_Id"].clone())).len(), 4);
     }
 }
+
+#[test]
+fn the_driver_and_further_libraries_are_traced_or_named_as_lacking() {
+    let words = "rocprofv3 --kfd-trace --kfd-queue-trace=no --ompt-trace --rocshmem-trace --hipfile-trace -o out -f csv";
+    let words = Vec::from_iter(words.split(' '));
+    let script = "launch 1; report KFD_PAGE_MIGRATE moved; report KFD_EVENT_UNMAP_FROM_GPU lost; \
+                  report KFD_QUEUE evicted; report OMPT parallel; report ROCSHMEM_API put; report HIPFILE_API read";
+    let machine = Machine::new(ROCM_10_2);
+    machine.profile(&words, script).run().succeeds();
+    let rows = |stem: &str| read_csv(&machine.path(format!("out_{stem}_trace.csv")));
+    for (stem, name) in [("ompt", "parallel"), ("rocshmem_api", "put"), ("hipfile_api", "read")] {
+        assert_eq!(rows(stem)[0]["Function"], name);
+    }
+    let describe = |row: &crate::support::CsvRow| {
+        let [start, end] =
+            ["Start", "End"].map(|key| row[&format!("{key}_Timestamp")].parse::<u64>().unwrap());
+        format!("{} {} {}", row["Domain"], row["Function"], end - start)
+    };
+    let mut driver = Vec::from_iter(rows("kfd").iter().map(describe));
+    driver.sort();
+    assert_eq!(driver, ["KFD_EVENT_UNMAP_FROM_GPU lost 0", "KFD_PAGE_MIGRATE moved 500"]);
+
+    Machine::new(LATEST)
+        .profile(&words, script)
+        .run()
+        .succeeds()
+        .says("cannot trace ROCSHMEM_API, HIPFILE_API");
+}
+
+#[test]
+fn profile_takes_d_for_a_folder_and_the_new_name_of_its_launch_filter() {
+    let machine = Machine::new(LATEST);
+    let words = "rocprof-compute profile -d there --kernel-iteration-range 2 -b 7.1.0 --no-roof";
+    machine.profile(&Vec::from_iter(words.split(' ')), "launch 3").run().succeeds();
+    assert_eq!(crate::support::query(machine.path("there"), "select count(*) from kernels"), ["1"]);
+}

@@ -55,7 +55,9 @@ fn build() -> PathBuf {
                 &[&release[..], &common].concat(),
                 &flags,
             );
-            for other in ["libamdhip64.so", "libhiprtc.so", "libamd_smi.so"] {
+            for other in
+                ["libamdhip64.so", "libhiprtc.so", "libamd_smi.so", "librocprof-trace-decoder.so"]
+            {
                 symlink(SDK, folder.join(format!("{version}/lib/{other}"))).unwrap();
             }
         });

@@ -15,5 +15,6 @@ mod roofs;
 mod sampling;
 #[path = "../support/mod.rs"]
 mod support;
+mod thread_trace;
 mod tracing;
 mod workloads;

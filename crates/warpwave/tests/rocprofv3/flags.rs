@@ -20,13 +20,14 @@ fn it_answers_to_its_own_name() {
 fn what_cannot_be_done_is_refused_by_name_before_the_program_runs() {
     let sampling = "--pc-sampling-method host_trap --pc-sampling-unit time";
     for (flags, words) in [
-        ("-r --att", "--att is not supported"),
-        ("-r --att-target-cu 1", "--att-target-cu"),
-        ("-r --att-gpu-index 0", "--att-gpu-index"),
+        ("-r --att", "needs an AMD GPU"),
+        ("--att --att-target-cu 16", "--att-target-cu"),
+        ("--att --pmc SQ_WAVES", "a run of its own"),
+        ("--att --att-activity 8", "--att-activity is not supported"),
         ("-r --att-no-detail", "no thread trace"),
         ("--spm SQ_WAVES", "--spm"),
-        ("--kfd-trace", "--kfd-trace"),
-        ("--ompt-trace parallel", "--ompt-trace"),
+        ("--hip-graph-trace", "--hip-graph-trace is not supported"),
+        ("--doctor", "warpwave doctor"),
         ("-r --perfetto-backend system", "--perfetto-backend system"),
         ("--stats", "No tracing options were enabled"),
         ("-r --attach 1", "does not start a program"),
@@ -55,6 +56,9 @@ fn what_cannot_be_done_is_refused_by_name_before_the_program_runs() {
 fn wrong_syntax_exits_with_two() {
     for flags in ["--kernel", "--kernel-trace=maybe", "-r -f xml"] {
         Scene::new().rocprofv3(flags, "").run().exits_with(2);
+    }
+    for (flag, value) in [("--replay-mode", "kernel"), ("--ompt-trace", "parallel")] {
+        Scene::new().rocprofv3(&format!("{flag} {value}"), "").run().exits_with(2).says(flag);
     }
     Scene::new().warpwave("rocprofv3 -r").run().exits_with(1).says("No application provided");
 }

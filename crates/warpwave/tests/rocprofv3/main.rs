@@ -6,6 +6,7 @@ mod export;
 mod flags;
 mod job_files;
 mod names;
+mod newer_files;
 mod rocpd;
 mod round_trip;
 mod saved_files;

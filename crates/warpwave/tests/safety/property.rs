@@ -54,7 +54,7 @@ const WRITERS: &[&str] = &[
 /// Arguments whose value looks like a path, and is only read or is none.
 #[rustfmt::skip]
 const READ_ONLY: &[&str] = &[
-    "--config-dir", "--extra-counters", "--input", "--path", "--script", "--rocm-root",
+    "--config-dir", "--extra-counters", "--input", "--path", "--script", "--rocm-root", "--att-library-path",
     "--rocprofiler-sdk-tool-path",
 ];
 

@@ -3,7 +3,7 @@
 
 mod agent_labels;
 mod columns;
-mod formula;
+pub mod formula;
 mod read;
 mod sink;
 mod tables;
@@ -14,6 +14,7 @@ use std::path::PathBuf;
 
 use capture::Capture;
 
+use super::Domain;
 use crate::sheet::Header;
 use crate::{FileFormat, Options, Result, Source};
 
@@ -48,8 +49,8 @@ impl FileFormat for Csv {
 /// What can follow the prefix in the name of a file of a set.
 pub fn file_stems() -> Vec<String> {
     let stems = ["kernel", "memory_copy", "memory_set", "memory_allocation", "scratch_memory"];
-    let apis = ["hip", "hsa", "marker", "rccl", "rocdecode", "rocjpeg"];
-    let domains = stems.map(String::from).into_iter().chain(apis.map(|api| format!("{api}_api")));
+    let calls = Domain::CALLS.into_iter().chain([Domain::Marker]).map(Domain::file_stem);
+    let domains = stems.into_iter().chain(calls);
     let others = [
         "agent_info",
         "counter_collection",

@@ -23,6 +23,8 @@ pub struct SetProcess {
     overflow: Option<Overflow>,
     agents: AgentLabels,
     dispatches: FxHashSet<u32>,
+    /// When the pass began that each dispatch's last counter is of.
+    pass_starts: FxHashMap<u32, u64>,
     has_unnumbered_kernels: bool,
     /// The name and symbol for each spelling in the file.
     names: FxHashMap<Box<[u8]>, (Text, Text)>,
@@ -37,6 +39,7 @@ impl SetProcess {
             has_untimed_kernels: false,
             overflow: is_trace_only.then(Overflow::default),
             dispatches: FxHashSet::default(),
+            pass_starts: FxHashMap::default(),
             has_unnumbered_kernels: false,
             names: FxHashMap::default(),
         }
@@ -123,6 +126,11 @@ impl SetProcess {
             self.has_untimed_kernels |= at.start.is_none();
             let span = if at.start.is_some() { span(row, at)? } else { untimed(row, at)? };
             self.add_kernel(row, at, span)?;
+        }
+        if let Some(start) = row.timestamp(at.start)?
+            && self.pass_starts.insert(dispatch_id, start).is_some_and(|earlier| earlier != start)
+        {
+            self.import.replays.begin_another_pass(dispatch_id);
         }
         let name = self.import.process.strings.intern(row.word(at.counter_name));
         match row.real(at.counter_value)?.filter(|value| value.is_finite()) {

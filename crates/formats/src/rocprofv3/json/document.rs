@@ -153,7 +153,7 @@ impl Document {
                 self.strings.buffer_records = names.unwrap_or_default();
             }),
             "runtime_init" | "retired_correlation_ids" | "rocdecode_api_ext" => skip(map),
-            list if list.ends_with("_api") => {
+            list if list.ends_with("_api") || list == "ompt" || list == "kfd" => {
                 append(map, &mut self.calls.push_mut((key, Vec::new())).1)
             }
             _ => {

@@ -177,12 +177,17 @@ impl<'a> Reader<'a> {
         let mut known: FxHashSet<u32> = kernels.iter().map(|kernel| kernel.dispatch_id).collect();
         let names: FxHashMap<_, _> =
             names.iter().map(|name| (name.id.handle, &name.name.0)).collect();
+        let mut counted = FxHashSet::default();
         for mut record in records {
             let dispatch = record.take_dispatch();
             let dispatch_id =
                 dispatch.as_ref().map_or(record.dispatch_id, |d| d.dispatch_info.dispatch_id);
             if let Some(dispatch) = dispatch.filter(|_| known.insert(dispatch_id)) {
                 self.add_kernel(&dispatch);
+            }
+            // The oldest files give every dispatch the id 0.
+            if !counted.insert(dispatch_id) && dispatch_id != 0 {
+                self.import.replays.begin_another_pass(dispatch_id);
             }
             for (id, value) in record.values() {
                 let strings = &mut self.import.process.strings;

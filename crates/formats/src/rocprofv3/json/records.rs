@@ -91,6 +91,9 @@ records! {
         correlation_id: Correlation,
         start_timestamp: u64,
         end_timestamp: u64,
+        // The driver's records have a process instead of a thread, and some are instants.
+        pid: u32,
+        timestamp: u64,
     }
     Dispatch {
         thread_id: Option<u32>,
@@ -161,9 +164,9 @@ records! {
 impl Call {
     pub fn span(&self) -> Span {
         Span {
-            start_ns: self.start_timestamp,
-            end_ns: self.end_timestamp,
-            thread_id: self.thread_id,
+            start_ns: self.start_timestamp.max(self.timestamp),
+            end_ns: self.end_timestamp.max(self.timestamp),
+            thread_id: if self.thread_id == 0 { self.pid } else { self.thread_id },
             correlation_id: self.correlation_id.internal,
         }
     }

@@ -59,9 +59,13 @@ impl<'a> Records<'a> {
     pub fn buffers<W: Write>(&self, output: &mut W) -> io::Result<()> {
         let tables = &self.view.process.tables;
         use Domain::*;
-        for domain in
-            [Kernel, Hip, Hsa, Marker, Rccl, Copy, Memset, Allocation, Scratch, RocDecode, RocJpeg]
-        {
+        let always =
+            [Kernel, Hip, Hsa, Marker, Rccl, Copy, Memset, Allocation, Scratch, RocDecode, RocJpeg];
+        let is_used = |&domain: &Domain| {
+            !always.contains(&domain)
+                && tables.api_calls.iter().any(|call| Domain::of_api(call.api) == domain)
+        };
+        for domain in always.into_iter().chain(Domain::CALLS.into_iter().filter(is_used)) {
             write!(output, "\"{}\":", domain.category())?;
             match domain {
                 Kernel => {
@@ -79,7 +83,7 @@ impl<'a> Records<'a> {
                     let rows = self.view.rows().filter(|row| Domain::of_allocation(row) == domain);
                     list(output, rows, |output, row| self.allocation(output, &row))
                 }
-                Hip | Hsa | Rccl | RocDecode | RocJpeg => self.calls(output, domain),
+                _ => self.calls(output, domain),
             }?;
             output.write_all(b",")?;
         }

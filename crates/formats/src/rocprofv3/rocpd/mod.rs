@@ -8,6 +8,7 @@ mod merge;
 mod read;
 mod schema;
 mod secrets;
+mod version;
 mod views;
 mod write;
 
@@ -78,6 +79,9 @@ pub fn outline(path: &Path) -> Result<Capture> {
             capture.processes.push(process);
             Some(())
         })?;
+        let mut process = Process::default();
+        version::Version::of(&database, &suffix).warn_if_newer(&mut process);
+        capture.processes.extend((!process.tables.losses.is_empty()).then_some(process));
     }
     if database.was_cut() {
         source.note_cut(capture.processes.push_mut(Process::default()));

@@ -62,7 +62,7 @@ int rocprofiler_start_context(uint64_t handle) {
     const Context& context = find(handle)->context;
     if (context.on_dispatch.callback && !context.starter && traced_kernels_may_be_running())
         rule_broken("counting first started while kernels were traced, and the GPU would wait for ever for one in flight");
-    const bool takes_over_queues = any_context([](const Context& any) { return any.on_dispatch.callback || !any.sampling_of_agent.empty(); });
+    const bool takes_over_queues = any_context([](const Context& any) { return any.on_dispatch.callback || !any.thread_trace_of_agent.empty() || !any.sampling_of_agent.empty(); });
     if (sdk_version() >= V1_3 && !takes_over_queues && !getenv("ROCPROFILER_QUEUE_INTERPOSITION"))
         rule_broken("plain tracing rewrites the queues in place, which can deadlock, unless it is told not to");
     if (!find(handle)->active) find(handle)->context.starter = getpid();

@@ -100,6 +100,11 @@ struct Context {
     std::map<uint32_t, Subscription> callbacks;
     Subscription external_ids{};
     Subscription on_dispatch{}, on_counters{};
+    struct ThreadTrace {
+        Callback select, receive;
+        std::map<uint32_t, uint64_t> parameters;
+    };
+    std::map<uint64_t, ThreadTrace> thread_trace_of_agent;
     // The process that last started it.
     int starter = 0;
     struct Sampling {
@@ -146,6 +151,7 @@ Struct dispatch_info(const Dispatch& dispatch);
 uint64_t next_correlation();
 void call_back(uint32_t kind, int32_t operation, uint32_t phase, uint64_t correlation, Struct& payload);
 void trace_call(const std::string& kind, const std::string& name, const Times& times);
+void trace_driver(const std::string& kind, const std::string& name);
 void trace_dispatch(const Dispatch& dispatch);
 void trace_copy(int32_t direction, const Times& times, uint64_t source, uint64_t destination, uint64_t bytes);
 void trace_allocation(int32_t operation, const Times& times, uint64_t agent, uint64_t address, uint64_t bytes);
@@ -160,6 +166,9 @@ void wait_for_counters();
 int define_counters(const std::string& yaml);
 int configure_counting(uint64_t context, Callback on_dispatch, void* dispatch_data, Callback on_counters, void* counters_data);
 int create_config(uint64_t agent, const uint64_t* counters, size_t count, uint64_t* config);
+
+// thread_trace.cpp
+void trace_threads(const Dispatch& dispatch);
 
 // sampling.cpp
 struct Sample {

@@ -133,6 +133,10 @@ void double_race(const char* first_call) {
     traced("hipLaunchKernel", nullptr, [](const Times&) {});
 }
 
+void double_report(const char* kind, const char* name) {
+    if (buffer_kind(kind)) strncmp(kind, "KFD", 3) ? trace_call(kind, name, {thread_id(), next_correlation(), now(), now()}) : trace_driver(kind, name);
+}
+
 void double_hold_gpu(bool waits_for_host) { gpu_waits_for_host = waits_for_host; }
 void double_join_late() { register_with_sdk(); }
 

@@ -18,6 +18,8 @@ const std::vector<std::string>& kinds() {
         if (sdk_version() == LATE_V0_5) add({"RUNTIME_INITIALIZATION"});
         if (sdk_version() >= V0_6) add({"OMPT", "MEMORY_ALLOCATION", "RUNTIME_INITIALIZATION", "ROCDECODE_API"});
         if (sdk_version() >= V1_0) add({"ROCJPEG_API", "HIP_STREAM", "HIP_RUNTIME_API_EXT", "HIP_COMPILER_API_EXT"});
+        if (sdk_version() >= V1_0) add({"KFD_EVENT_UNMAP_FROM_GPU", "KFD_EVENT_DROPPED_EVENTS", "KFD_PAGE_MIGRATE", "KFD_PAGE_FAULT", "KFD_QUEUE"});
+        if (sdk_version() >= V1_4) add({"ROCSHMEM_API", "HIPFILE_API"});
         return all;
     }();
     return *names;

@@ -41,6 +41,8 @@ void double_call(const char* call, Stream stream, uint64_t handle);
 void double_race(const char* first_call);
 void double_hold_gpu(bool waits_for_host);
 void double_join_late();
+// A record of a library's call, or of the driver.
+void double_report(const char* kind, const char* name);
 void double_spill(uint32_t flags);
 void double_drop(uint64_t records);
 void double_replay(const char* path);

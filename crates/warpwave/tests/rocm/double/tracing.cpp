@@ -1,4 +1,6 @@
 // Trace records and callbacks, in each release's layout.
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 
@@ -64,6 +66,14 @@ void trace_call(const std::string& kind, const std::string& name, const Times& t
     });
 }
 
+void trace_driver(const std::string& kind, const std::string& name) {
+    trace(kind, operation_of(kind, name), 0, 0, [&](Struct& record, uint64_t) {
+        const uint64_t time = now();
+        if (!kind.starts_with("KFD_EVENT")) record.u64(time - 500);
+        record.u64(time).u32(getpid()).u64(0xbad);
+    });
+}
+
 Struct dispatch_info(const Dispatch& dispatch) {
     // The size leaves out the padding at the end.
     Struct info = Struct().u64(72).u64(dispatch.agent).u64(dispatch.queue).u64(dispatch.kernel).u64(dispatch.id);
@@ -80,6 +90,7 @@ void trace_dispatch(const Dispatch& dispatch) {
         record.u64(times.correlation).u64(external).u64(times.thread).u64(times.start).u64(times.end).nested(dispatch_info(dispatch));
     });
     count_dispatch(dispatch);
+    trace_threads(dispatch);
 }
 
 void trace_copy(int32_t direction, const Times& times, uint64_t source, uint64_t destination, uint64_t bytes) {

@@ -69,6 +69,7 @@ static Steps steps{
     {"race", [](auto& step) { double_race(step.text(1).c_str()); }},
     {"hold-gpu", [](auto& step) { double_hold_gpu(true), perform(step.body), double_hold_gpu(false); }, true},
     {"join-late", [](auto&) { double_join_late(); }},
+    {"report", [](auto& step) { double_report(step.text(1).c_str(), step.text(2).c_str()); }},
     {"spill", [](auto& step) { double_spill(step.number(1)); }},
     {"create", [](auto& step) { hipStreamCreate(&streams[step.text(1)]); }},
     {"destroy", [](auto& step) { hipStreamDestroy(stream(step, 1)); }},

@@ -2,6 +2,7 @@
 //! drop any record with a missing part.
 
 mod context;
+mod counters;
 mod records;
 
 use std::borrow::Cow;
@@ -13,6 +14,7 @@ use rusqlite::{Result, Row};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
+use super::version::Version;
 use crate::rocprofv3::import::Import;
 use crate::{At, Database, Source};
 
@@ -41,6 +43,7 @@ pub fn processes(
         if database.was_cut() {
             source.note_cut(&mut import.process);
         }
+        Version::of(database, suffix).warn_if_newer(&mut import.process);
         Ok(import.finish())
     };
     ids.into_iter().map(read).collect()
@@ -54,6 +57,19 @@ struct Tables<'a> {
 }
 
 impl Tables<'_> {
+    fn has_column(self, table: &str, column: &str) -> bool {
+        self.database.has_column(&format!("{table}{}", self.suffix), column)
+    }
+
+    /// For a query of `table`, in which a graph's work has its graph and node from schema 3.0.2 on.
+    fn graph_columns(self, table: &str) -> &'static str {
+        if self.has_column(table, "graph_exec_id") {
+            "graph_exec_id, graph_node_id"
+        } else {
+            "0, 0"
+        }
+    }
+
     /// In `sql`, `@` stands for the tables' ending and `?1` for the process.
     fn each(self, sql: &str, mut take: impl FnMut(&Row) -> Result<()>) -> Result<()> {
         let mut statement = self.database.prepare(&sql.replace('@', self.suffix))?;
@@ -86,6 +102,12 @@ fn look_up<T: Copy>(map: &FxHashMap<u64, T>, row: &Row, column: usize) -> Option
     map.get(&number(row, column)?).copied()
 }
 
+/// The graph and the node in [`Tables::graph_columns`]. A node's number counts within its graph.
+fn graph_ids(row: &Row, column: usize) -> (Option<u64>, Option<u64>) {
+    let graph = number::<u64>(row, column).filter(|&id| id != 0);
+    (graph, graph.zip(number::<u32>(row, column + 1)).map(|(id, node)| id << 32 | u64::from(node)))
+}
+
 struct Reader<'a> {
     tables: Tables<'a>,
     import: Import,
@@ -101,7 +123,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    const STEPS: [fn(&mut Self) -> Result<()>; 13] = [
+    const STEPS: [fn(&mut Self) -> Result<()>; 14] = [
         Self::process,
         Self::strings,
         Self::threads,
@@ -115,6 +137,7 @@ impl<'a> Reader<'a> {
         Self::copies,
         Self::memsets,
         Self::allocations,
+        Self::events,
     ];
 
     fn new(tables: Tables<'a>, is_trace_only: bool) -> Self {

@@ -1,10 +1,10 @@
 //! The tables of timed records and counters.
 
-use capture::{Allocation, Api, CounterSample, Kernel, Launch, MemoryCopy, Memset, Text};
+use capture::{Allocation, Api, Kernel, Launch, MemoryCopy, Memset, Text, Wait, WaitKind};
 use rusqlite::{Result, Row};
 use serde_json::Value;
 
-use super::{Reader, json, look_up, number, text};
+use super::{Reader, graph_ids, json, look_up, number, text};
 use crate::rocprofv3::import::{self, Span};
 
 /// The first four columns of every query for records, which [`Reader::span`] takes.
@@ -25,8 +25,9 @@ impl Reader<'_> {
         let sql = format!(
             "SELECT {SPAN}, agent_id, kernel_id, dispatch_id, queue_id, stream_id,
             private_segment_size, group_segment_size, workgroup_size_x, workgroup_size_y,
-            workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, region_name_id, event_id
-            FROM rocpd_kernel_dispatch@ {OF_PROCESS}"
+            workgroup_size_z, grid_size_x, grid_size_y, grid_size_z, region_name_id, event_id,
+            {} FROM rocpd_kernel_dispatch@ {OF_PROCESS}",
+            self.tables.graph_columns("rocpd_kernel_dispatch")
         );
         self.tables.each(&sql, |row| {
             let Span { start_ns, end_ns, thread_id, correlation_id } = self.span(row)?;
@@ -52,6 +53,7 @@ impl Reader<'_> {
                 range: range.map_or(Text::EMPTY, |range| process.strings.intern(range)),
                 ..symbol
             };
+            (launch.graph_id, launch.graph_node_id) = graph_ids(row, 19);
             launch.set_block([11, 12, 13].map(|at| number(row, at).unwrap_or(0)));
             launch.set_grid_threads([14, 15, 16].map(|at| number(row, at).unwrap_or(0)));
             let (dispatch_id, launch_id) =
@@ -116,36 +118,18 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub(super) fn counters(&mut self) -> Result<()> {
-        let sql = "SELECT v.event_id, c.name, v.value, c.agent_id
-            FROM rocpd_pmc_event@ v JOIN rocpd_info_pmc@ c ON c.id = v.pmc_id
-            WHERE c.pid = ?1 AND v.value IS NOT NULL ORDER BY v.id";
-        let mut of_host = 0;
-        self.tables.each(sql, |row| {
-            let (name, value) = (self.import.process.strings.intern(&text(row, 1)), row.get(2)?);
-            let sampled = look_up(&self.counter_times, row, 0).zip(look_up(&self.devices, row, 3));
-            if let Some(dispatch_id) = look_up(&self.dispatch_of_event, row, 0) {
-                self.import.add_counter(dispatch_id, name, value);
-            } else if let Some((time, device)) = sampled {
-                let sample = CounterSample { name, value, start_ns: time, end_ns: time, device };
-                self.import.process.tables.counter_samples.push(sample);
-            } else {
-                of_host += 1;
-            }
-            Ok(())
-        })?;
-        self.import.note_unread("host counter", of_host);
-        Ok(())
-    }
-
     pub(super) fn copies(&mut self) -> Result<()> {
         let sql = format!(
-            "SELECT {SPAN}, name_id, size, stream_id, src_agent_id, dst_agent_id
-            FROM rocpd_memory_copy@ {OF_PROCESS}"
+            "SELECT {SPAN}, name_id, size, stream_id, src_agent_id, dst_agent_id, {}
+            FROM rocpd_memory_copy@ {OF_PROCESS}",
+            self.tables.graph_columns("rocpd_memory_copy")
         );
         self.tables.each(&sql, |row| {
             let Span { start_ns, end_ns, thread_id, correlation_id } = self.span(row)?;
+            let (graph_id, graph_node_id) = graph_ids(row, 9);
             let copy = MemoryCopy {
+                graph_id,
+                graph_node_id,
                 direction: import::direction(Self::string(&self.strings, row, 4)),
                 bytes: number(row, 5),
                 stream: number(row, 6),
@@ -178,6 +162,29 @@ impl Reader<'_> {
             });
             Ok(())
         })
+    }
+
+    /// From schema 3.0.4: when the GPU recorded an event, or waited for one.
+    pub(super) fn events(&mut self) -> Result<()> {
+        if !self.tables.has_column("rocpd_hip_event", "hip_event_handle") {
+            return Ok(());
+        }
+        let columns = "name_id, agent_id, stream_id, hip_event_handle";
+        self.tables.each(
+            &format!("SELECT {SPAN}, {columns} FROM rocpd_hip_event@ {OF_PROCESS}"),
+            |row| {
+                let Span { start_ns, end_ns, correlation_id, .. } = self.span(row)?;
+                let is_wait =
+                    Self::string(&self.strings, row, 4).to_ascii_uppercase().contains("WAIT");
+                let kind = if is_wait { WaitKind::StreamOnEvent } else { WaitKind::EventRecord };
+                let (device, stream, event_id) =
+                    (look_up(&self.devices, row, 5), number(row, 6), number(row, 7));
+                let wait =
+                    Wait { kind, start_ns, end_ns, correlation_id, device, stream, event_id };
+                self.import.process.tables.waits.push(wait);
+                Ok(())
+            },
+        )
     }
 
     pub(super) fn allocations(&mut self) -> Result<()> {

@@ -1,0 +1,133 @@
+//! The cycles of each instruction, from AMD's thread traces.
+
+mod code;
+mod decoder;
+mod tables;
+mod waits;
+mod waves;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::sync::Arc;
+
+use capture::{Process, ThreadTrace, demangle};
+use rayon::prelude::*;
+
+use super::saved_file;
+use code::Code;
+pub use code::Instruction;
+pub use decoder::{Address, Decoder, Listener, Step};
+pub use tables::{Order, by_instruction, by_kernel, by_line};
+use waves::Waves;
+
+#[derive(Clone, Debug, Default)]
+pub struct Cycles {
+    pub hits: u64,
+    /// From the first attempt to run until it was issued or, on RDNA, done. It holds the stall.
+    pub latency: u64,
+    pub stall: u64,
+    /// Since the end of the wave's previous instruction.
+    pub idle: u64,
+    /// The stalls, and the waits at barriers, by what they were for.
+    pub causes: BTreeMap<&'static str, u64>,
+    /// The stalls of a wait, by the memory instruction that ended them.
+    pub awaited: BTreeMap<Arc<Instruction>, u64>,
+}
+
+impl Cycles {
+    pub fn total(&self) -> u64 {
+        self.latency + self.idle
+    }
+
+    fn add(&mut self, more: &Self) {
+        self.hits += more.hits;
+        self.latency += more.latency;
+        self.stall += more.stall;
+        self.idle += more.idle;
+        more.causes
+            .iter()
+            .for_each(|(cause, cycles)| *self.causes.entry(cause).or_default() += cycles);
+        for (instruction, cycles) in &more.awaited {
+            *self.awaited.entry(instruction.clone()).or_default() += cycles;
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct TracedKernel {
+    pub name: String,
+    pub waves: u64,
+    pub cycles: Cycles,
+    /// In the order of the code.
+    pub instructions: BTreeMap<Arc<Instruction>, Cycles>,
+}
+
+#[derive(Default)]
+pub struct Traced {
+    /// Those with most cycles first.
+    pub kernels: Vec<TracedKernel>,
+    /// What is missing from them, in sentences.
+    pub notes: Vec<String>,
+}
+
+impl Traced {
+    /// Adds up the traces that `keeps` over all dispatches and processes.
+    pub fn decode(
+        processes: &[Process],
+        decoder: &dyn Decoder,
+        keeps: impl Fn(&ThreadTrace) -> bool + Sync,
+    ) -> Self {
+        let (mut kernels, mut notes) = (BTreeMap::<String, TracedKernel>::new(), BTreeSet::new());
+        for process in processes {
+            let code = Code::new(process);
+            let traces = process.tables.thread_traces.par_iter().filter(|trace| keeps(trace));
+            let decoded: Vec<_> =
+                traces.map(|trace| decode(process, trace, &code, decoder)).collect();
+            for (of_trace, warnings) in decoded {
+                notes.extend(warnings);
+                for part in of_trace {
+                    let name = demangle(&part.name);
+                    let new = || TracedKernel { name: name.clone(), ..TracedKernel::default() };
+                    let kernel = kernels.entry(name.clone()).or_insert_with(new);
+                    kernel.waves += part.waves;
+                    for (instruction, cycles) in part.instructions {
+                        kernel.cycles.add(&cycles);
+                        kernel.instructions.entry(instruction).or_default().add(&cycles);
+                    }
+                }
+            }
+            notes.extend(code.problems());
+        }
+        let mut kernels: Vec<_> = kernels.into_values().collect();
+        kernels.sort_by_key(|kernel| Reverse(kernel.cycles.total()));
+        Self { kernels, notes: notes.into_iter().collect() }
+    }
+}
+
+fn decode(
+    process: &Process,
+    trace: &ThreadTrace,
+    code: &Code,
+    decoder: &dyn Decoder,
+) -> (Vec<TracedKernel>, Vec<String>) {
+    let path = saved_file(process, trace.file).unwrap_or_default();
+    let mut waves = Waves::new(code);
+    let bytes = fs::read(&path).map_err(|error| error.to_string());
+    let decoded = bytes.and_then(|bytes| decoder.decode(&bytes, &mut waves));
+    let mut notes = match decoded {
+        Ok(warnings) => {
+            warnings.iter().map(|text| format!("AMD's decoder warns: {text}")).collect()
+        }
+        Err(error) => vec![format!("{} cannot be decoded: {error}.", path.display())],
+    };
+    if path.metadata().is_ok_and(|file| file.len() == 0) {
+        notes.push(format!("{} is empty.", path.display()));
+    }
+    if waves.has_unplaced_steps {
+        notes.push(
+            "Some traced instructions could not be placed in the code, and are left out.".into(),
+        );
+    }
+    (waves.finish(), notes)
+}

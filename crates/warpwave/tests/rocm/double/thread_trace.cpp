@@ -1,0 +1,69 @@
+// Thread trace and its decoder. A trace is the text `CODE_OBJECT OFFSET`, where its one wave starts: DOUBLE_TRACE_OFFSET.
+// The wave takes no branch. Each instruction idles 1 cycle and takes 4, and a wait stalls for 100 more.
+#include <cinttypes>
+
+#include "double.h"
+
+namespace {
+constexpr uint32_t ENGINE_MASK = 1, BUFFER_SIZE = 2, BUFFER_FULL = 2, START_AND_STOP = 3;
+struct Address {
+    uint64_t offset, code_object;
+};
+
+void deliver(Callback callback, uint64_t agent, uint64_t engine, const std::string& data, uint32_t flags, uint64_t word) {
+    if (sdk_version() < V1_3) return reinterpret_cast<void (*)(uint64_t, int64_t, const void*, size_t, uint64_t)>(callback)(agent, engine, data.data(), data.size(), word);
+    if (sdk_version() < V1_4) return reinterpret_cast<void (*)(uint64_t, int64_t, const void*, size_t, uint32_t, uint64_t)>(callback)(agent, engine, data.data(), data.size(), flags, word);
+    const Struct bundle = Struct().u64(64).pointer(data.data()).u64(data.size()).u64(engine).u64(0).u64(0).u64(agent).u32(flags);
+    reinterpret_cast<void (*)(Value<8>, uint64_t)>(callback)(Value<8>(bundle), word);
+}
+}  // namespace
+
+void trace_threads(const Dispatch& dispatch) {
+    for (auto [handle, context] : active_contexts()) {
+        if (!context->thread_trace_of_agent.count(dispatch.agent)) continue;
+        const auto& [select, receive, parameters] = context->thread_trace_of_agent.at(dispatch.agent);
+        using Select = uint32_t (*)(uint64_t, uint64_t, Address, uint64_t, uint64_t, void*, uint64_t*);
+        uint64_t word = 0;
+        if (reinterpret_cast<Select>(select)(dispatch.agent, dispatch.queue, {dispatch.times.correlation, 0}, dispatch.kernel, dispatch.id, nullptr, &word) != START_AND_STOP) continue;
+        const std::string data = std::string("1 ") + (getenv("DOUBLE_TRACE_OFFSET") ?: "0");
+        const uint32_t flags = parameters.at(BUFFER_SIZE) == 1 << 20 ? BUFFER_FULL : 0;
+        for (uint64_t engine = 0; engine < 4; ++engine)
+            if (parameters.at(ENGINE_MASK) >> engine & 1) deliver(receive, dispatch.agent, engine, data, flags, word);
+    }
+}
+
+extern "C" {
+int rocprofiler_configure_dispatch_thread_trace_service(uint64_t handle, uint64_t agent, const uint64_t* words, size_t count, Callback select, Callback receive, void*) {
+    if (sdk_version() < V1_0) rule_broken("this release's thread trace takes other arguments");
+    Context::ThreadTrace& trace = context_to_configure(handle, __func__)->thread_trace_of_agent[agent] = {select, receive, {}};
+    for (size_t index = 0; index < count; ++index) trace.parameters[uint32_t(words[3 * index])] = words[3 * index + 1];
+    return 0;
+}
+
+const char* rocprof_trace_decoder_get_info_string(uint32_t) { return "Stitch incomplete"; }
+const char* rocprof_trace_decoder_get_status_string(int) { return "Invalid shader data"; }
+
+int rocprof_trace_decoder_parse_data(uint64_t (*supply)(const char**, uint64_t*, void*), int (*receive)(uint32_t, const void*, uint64_t, void*),
+                                     int (*disassemble)(char*, uint64_t*, uint64_t*, Address, void*), void* data) {
+    const char* first;
+    uint64_t size = 0, time = 50, count = 0;
+    supply(&first, &size, data);
+    Address at;
+    if (sscanf(std::string(first, size).c_str(), "%" SCNu64 " %" SCNu64, &at.code_object, &at.offset) != 2) return 4;
+    receive(0, reinterpret_cast<void*>(9), 0, data);
+    Struct steps;
+    for (std::string text; !text.starts_with("s_endpgm"); ++count) {
+        uint64_t bytes = 0, room = 2;
+        text.resize(room);
+        int result = disassemble(text.data(), &bytes, &room, at, data);
+        text.resize(room);
+        if (result == 2) result = disassemble(text.data(), &bytes, &room, at, data);
+        if (const uint32_t incomplete = 2; result) return receive(4, &incomplete, 1, data);
+        const uint32_t stall = text.starts_with("s_waitcnt") ? 100 : 0;
+        steps.u32(stall << 8 | 9).u32(stall + 4).u64(++time).u64(at.offset).u64(at.code_object);
+        time += stall + 4, at.offset += bytes;
+    }
+    const Struct wave = Struct().u64(0).u64(64).u64(50).u64(time).u64(0).u64(count).pointer(nullptr).pointer(steps.words.data());
+    return receive(3, wave.words.data(), 1, data);
+}
+}
