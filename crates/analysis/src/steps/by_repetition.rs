@@ -186,7 +186,7 @@ impl<'s> Cutter<'s> {
 
     fn cut(&mut self, end_ns: u64) {
         (self.closing, self.rounds) = (None, self.rounds + 1);
-        if self.rounds % self.rounds_in_a_step == 0 && end_ns > self.current.start_ns {
+        if self.rounds.is_multiple_of(self.rounds_in_a_step) && end_ns > self.current.start_ns {
             self.done.push(Round { end_ns, ..self.current });
             self.current = Round { start_ns: end_ns, ..Round::default() };
         }

@@ -92,7 +92,7 @@ impl<'a> Run<'a> {
 
     /// The one whose steps a report leads with: of those that have a loop, the first that does
     /// about as much as any.
-    fn main<'r>(runs: &'r [Self]) -> Option<&'r Self> {
+    fn main(runs: &[Self]) -> Option<&Self> {
         let looping = || runs.iter().filter(|run| run.has_steps());
         let most_ns = runs.iter().map(|run| run.totals.kernel_ns()).max()?;
         let most_looping_ns =
@@ -114,7 +114,7 @@ impl<'a> Run<'a> {
     }
 
     /// Those that the figures of a step are of: the main one, and its other periods.
-    pub fn leading<'r>(runs: &'r [Self]) -> Vec<&'r Self> {
+    pub fn leading(runs: &[Self]) -> Vec<&Self> {
         let main = Self::main(runs);
         let leads = |run: &&Self| main.is_some_and(|main| main.continues(run)) && run.has_steps();
         runs.iter().filter(leads).collect()

@@ -62,7 +62,8 @@ pub(super) struct Joins<'a> {
 impl<'a> Joins<'a> {
     pub fn new(process: &'a Process, parts: Parts, calls: &Groups<ApiCall>) -> Self {
         let attributions = Groups::new(process, |_| {});
-        let keys: [(&str, fn(&Attribution) -> Option<u64>); 3] = [
+        type Key = (&'static str, fn(&Attribution) -> Option<u64>);
+        let keys: [Key; 3] = [
             (CORRELATION, |row| row.correlation_id),
             (GRAPH_NODE, |row| row.graph_node_id),
             ("dispatch_id", |row| row.dispatch_id.map(u64::from)),

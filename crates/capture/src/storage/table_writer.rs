@@ -30,10 +30,12 @@ pub(super) struct TableWriter {
     texts: IndexSet<u64, FxBuildHasher>,
 }
 
+type Derive = dyn Fn(&[Values], &Process) -> Values + Send + Sync;
+
 /// A column that saves other tools a join. Ours never reads it.
 struct Added {
     column: Column,
-    values: Box<dyn Fn(&[Values], &Process) -> Values + Send + Sync>,
+    values: Box<Derive>,
 }
 
 impl Added {

@@ -146,7 +146,12 @@ fn grouping_on_columns_answers_as_sqlite_does() {
         ..Config::default()
     };
     let queries = proptest::strategy::Union::new(JOINS.iter().copied().map(query));
-    TestRunner::new(config).run(&queries, |sql| Ok(check(&twins, &sql))).unwrap();
+    TestRunner::new(config)
+        .run(&queries, |sql| {
+            check(&twins, &sql);
+            Ok(())
+        })
+        .unwrap();
     assert!(twins.pushed_down() > cases as usize * 3 / 4, "{}", twins.pushed_down());
 }
 

@@ -47,10 +47,10 @@ impl Job {
         let days_apart = self.dates.zip(other.dates).is_some_and(|(a, b)| {
             a.start_ns.max(b.start_ns).saturating_sub(a.end_ns.min(b.end_ns)) > DAY_NS
         });
-        !differ(self.has_dates, other.has_dates)
-            && !differ(self.vendor, other.vendor)
-            && !differ(self.world_size, other.world_size)
-            && !(days_apart && self.pids.is_disjoint(&other.pids))
+        let is_other_kind = differ(self.has_dates, other.has_dates)
+            || differ(self.vendor, other.vendor)
+            || differ(self.world_size, other.world_size);
+        !(is_other_kind || days_apart && self.pids.is_disjoint(&other.pids))
     }
 }
 
@@ -65,11 +65,18 @@ impl Jobs {
     }
 
     /// A folder is easily given by mistake, while inputs that are listed were chosen.
-    pub fn refuse_unrelated(&self, folder: &Path) -> Result<()> {
+    pub(crate) fn refuse_unrelated(&self, folder: &Path) -> Result<()> {
         self.unrelated().map_or(Ok(()), |jobs| {
             let fix = "Give the files of one job, or list them all to read them together.";
             Err(Error::invalid(folder, format!("it holds {jobs}"), fix))
         })
+    }
+
+    /// The inputs that are not of the job with the most of them.
+    pub fn strangers(&self) -> Vec<PathBuf> {
+        let mut jobs = self.joined();
+        jobs.sort_by_key(|job| std::cmp::Reverse(job.paths.len()));
+        jobs.into_iter().skip(1).flat_map(|job| job.paths).collect()
     }
 
     /// Their number and names, if there are several.

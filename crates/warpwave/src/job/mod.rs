@@ -49,9 +49,26 @@ impl Task {
     }
 }
 
+/// Of unrelated jobs, only the one with the most inputs stays in `tasks`.
+pub fn reduce_one_job(tasks: &mut Vec<Task>) -> Merge {
+    let (merge, jobs) = reduce_here(tasks);
+    let strangers = jobs.strangers();
+    if strangers.is_empty() {
+        return merge;
+    }
+    tasks.retain(|task| !strangers.iter().any(|path| path == task.part.path()));
+    let (mut merge, _) = reduce_here(tasks);
+    for path in strangers {
+        let cause =
+            format!("{} is of an unrelated job. Give it alone to see its ranks.", path.display());
+        merge.add(tasks.len(), "", Reduction::failed(cause));
+    }
+    merge
+}
+
 /// Plain threads, since a pool's worker would take up more inputs whenever a reader waits, and
 /// then the memory has no bound.
-pub fn reduce_here(tasks: &[Task]) -> (Merge, Jobs) {
+fn reduce_here(tasks: &[Task]) -> (Merge, Jobs) {
     let jobs = Mutex::new(Jobs::default());
     let (merge, next, bar) = (Mutex::new(Merge::default()), AtomicUsize::new(0), Bar::default());
     bar.begin("Reading the ranks", tasks.len() as u64);

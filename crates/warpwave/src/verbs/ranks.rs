@@ -53,19 +53,11 @@ pub struct Ranks {
 
 impl Ranks {
     pub fn run(self) -> anyhow::Result<ExitCode> {
-        let tasks = Task::all(&self.inputs.paths, self.inputs.window)?;
+        let mut tasks = Task::all(&self.inputs.paths, self.inputs.window)?;
         let timeline = self.create_timeline()?;
         let merge = match &self.spark {
             Some(master) => job::spark::reduce(&tasks, master)?,
-            None => {
-                let (merge, jobs) = job::reduce_here(&tasks);
-                if let [folder] = &self.inputs.paths[..]
-                    && !capture::is_capture(folder)
-                {
-                    jobs.refuse_unrelated(folder)?;
-                }
-                merge
-            }
+            None => job::reduce_one_job(&mut tasks),
         };
         let job = merge.finish();
         let caveats: String = job.caveats.iter().map(|caveat| format!("\n{caveat}")).collect();

@@ -69,10 +69,10 @@ fn unrelated_jobs_in_a_folder_are_named_and_refused() {
         let folder = tempdir().unwrap();
         save_run(folder.path(), "monday.json", 40, 0, &rank(0, 2));
         save_run(folder.path(), "other.json", 77, after_us, &header);
-        for verb in ["report", "ranks"] {
-            let refused = warpwave().arg(verb).arg(folder.path()).run().exits_with(1);
-            refused.says("2 unrelated jobs").says("monday.json").says("other.json");
-        }
+        let refused = warpwave().arg("report").arg(folder.path()).run().exits_with(1);
+        refused.says("2 unrelated jobs").says("monday.json").says("other.json");
+        let ranks = warpwave().arg("ranks").arg(folder.path()).args(["--format", "csv"]).run();
+        assert_eq!(ranks.succeeds().says("is of an unrelated job").csv().len(), 1);
         let mut listed = warpwave();
         listed.current_dir(folder.path()).args(["report", "monday.json", "other.json"]);
         listed.run().succeeds().prints("2 unrelated jobs");
