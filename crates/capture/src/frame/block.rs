@@ -4,14 +4,12 @@ use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 
-use super::{prefetch, vectorised};
 use crate::Text;
 
 /// Blocks that may grow past this share large slabs.
 const LARGE_BYTES: usize = 1 << 20;
 const SLAB_BYTES: usize = 64 << 20;
 const HUGE_PAGE_BYTES: usize = 2 << 20;
-const CACHE_LINE_BYTES: usize = 64;
 
 /// Columns over the same rows. Most counts fit 16 or 32 bits, which is what lets a hundred
 /// thousand dispatches of two thousand counters stay in memory.
@@ -115,13 +113,6 @@ impl Block {
 }
 
 impl Packed<'_> {
-    /// The parts of a counter lie far apart, so each is asked for some time before it is read.
-    #[inline]
-    pub fn fetch(self) {
-        let lines = self.0.chunks(CACHE_LINE_BYTES).take(32).map(<[u8]>::as_ptr);
-        lines.chain([self.0.as_ptr_range().end]).for_each(prefetch);
-    }
-
     /// Fills `values`, which has one place for each row.
     pub fn unpack(self, values: &mut [f64]) {
         #[inline(always)]
@@ -133,13 +124,10 @@ impl Packed<'_> {
             let pairs = values.iter_mut().zip(packed.as_chunks().0);
             pairs.for_each(|(value, &packed)| *value = decode(packed));
         }
-        vectorised(
-            #[inline(always)]
-            || match self.0.len() / values.len().max(1) {
-                2 => widen(self.0, values, |short| u16::from_ne_bytes(short).into()),
-                4 => widen(self.0, values, |word| u32::from_ne_bytes(word).into()),
-                _ => widen(self.0, values, f64::from_ne_bytes),
-            },
-        )
+        match self.0.len() / values.len().max(1) {
+            2 => widen(self.0, values, |short| u16::from_ne_bytes(short).into()),
+            4 => widen(self.0, values, |word| u32::from_ne_bytes(word).into()),
+            _ => widen(self.0, values, f64::from_ne_bytes),
+        }
     }
 }

@@ -9,8 +9,6 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::{Block, Counter, Repeats};
 use crate::Text;
 
-const FETCHED_AHEAD: usize = 4;
-
 #[derive(Debug, Default)]
 pub struct Columns {
     blocks: Vec<Block>,
@@ -141,12 +139,10 @@ impl Columns {
             values.fill(f64::NAN);
         }
         let mut part = Vec::new();
-        let parts: Vec<_> = (self.parts(counter))
+        let parts = (self.parts(counter))
             .filter(|&(index, _)| with_imputed || !self.blocks[index].imputed)
-            .map(|(index, position)| (index, self.blocks[index].column(position)))
-            .collect();
-        for (at, &(index, packed)) in parts.iter().enumerate() {
-            parts.get(at + FETCHED_AHEAD).inspect(|(_, later)| later.fetch());
+            .map(|(index, position)| (index, self.blocks[index].column(position)));
+        for (index, packed) in parts {
             let rows = &self.blocks[index].rows;
             if let Some(first) = self.firsts[index].filter(|_| plain) {
                 packed.unpack(&mut values[first as usize..][..rows.len()]);

@@ -13,7 +13,6 @@ mod passes;
 mod rotation;
 mod sites;
 mod tables;
-mod vectors;
 
 pub use block::{Block, Packer};
 pub use join::{Coverage, Identity, Readings, Repeats, Run};
@@ -23,7 +22,6 @@ pub use passes::{ACCUMULATOR, accumulated_level, passes_by_counters};
 pub use rotation::{Policy, ROTATION_PROPERTY};
 pub use sites::SPREAD_PROPERTY;
 pub use tables::impute;
-pub use vectors::{prefetch, vectorised};
 
 use crate::{Strings, Text};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use capture::Text;
-use capture::frame::{Block, Packer, prefetch, vectorised};
+use capture::frame::{Block, Packer};
 
 use crate::sheet::Column;
 use crate::sheet::plain::{self, Lines, Unusual};
@@ -78,10 +78,7 @@ impl Values {
                         others.iter().for_each(|&(place, value)| reals[place / width] = value);
                         packer.push_reals(&reals);
                     }
-                    None => vectorised(
-                        #[inline(always)]
-                        || packer.push_counts(counts),
-                    ),
+                    None => packer.push_counts(counts),
                 }
             }
         }
@@ -95,11 +92,7 @@ impl Values {
 fn transpose(counts: &[u32], width: usize, tile: &mut [[u32; SQUARE]]) {
     let squares = tile.len() / TILE;
     for square in 0..squares {
-        let row = |row: usize| {
-            let counts = &counts[(square * SQUARE + row) * width..][..TILE];
-            prefetch(counts.as_ptr().wrapping_add(2 * TILE));
-            counts.as_chunks().0
-        };
+        let row = |row: usize| counts[(square * SQUARE + row) * width..][..TILE].as_chunks().0;
         let rows = [row(0), row(1), row(2), row(3)];
         for part in 0..TILE / SQUARE {
             let columns = turned([rows[0][part], rows[1][part], rows[2][part], rows[3][part]]);
@@ -110,23 +103,9 @@ fn transpose(counts: &[u32], width: usize, tile: &mut [[u32; SQUARE]]) {
     }
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-fn turned(square: [[u32; SQUARE]; SQUARE]) -> [[u32; SQUARE]; SQUARE] {
-    std::array::from_fn(|column| square.map(|row| row[column]))
-}
-
-/// The compiler does not find these shuffles by itself.
-#[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn turned(square: [[u32; SQUARE]; SQUARE]) -> [[u32; SQUARE]; SQUARE] {
-    use std::arch::x86_64::{__m128, _MM_TRANSPOSE4_PS};
-    // SAFETY: every x86-64 processor has SSE, and both types are 64 bytes of any pattern.
-    unsafe {
-        let [mut a, mut b, mut c, mut d] =
-            std::mem::transmute::<[[u32; SQUARE]; SQUARE], [__m128; SQUARE]>(square);
-        _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
-        std::mem::transmute([a, b, c, d])
-    }
+    std::array::from_fn(|column| square.map(|row| row[column]))
 }
 
 fn as_count(value: f64, place: usize, others: &mut Vec<(usize, f64)>) -> u32 {

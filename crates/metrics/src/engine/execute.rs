@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use capture::frame::{Dispatch, Frame, vectorised};
+use capture::frame::{Dispatch, Frame};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -207,17 +207,7 @@ impl<'a> Run<'a> {
         if is_column(left) && is_column(right) {
             let (mut values, others) = (self.column(left), self.column(right));
             let pairs = values.iter_mut().zip(&others);
-            match operator {
-                Operator::Add => vectorised(
-                    #[inline(always)]
-                    || pairs.for_each(|(a, b)| *a += b),
-                ),
-                Operator::Divide => vectorised(
-                    #[inline(always)]
-                    || pairs.for_each(|(a, b)| *a /= b),
-                ),
-                _ => with_function!(operator, apply => pairs.for_each(|(a, &b)| *a = apply(*a, b))),
-            }
+            with_function!(operator, apply => pairs.for_each(|(a, &b)| *a = apply(*a, b)));
             self.recycle(others);
             return values;
         }

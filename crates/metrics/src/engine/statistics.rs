@@ -1,7 +1,5 @@
 //! Statistics of a column in which NaN is a gap.
 
-use capture::frame::vectorised;
-
 use crate::expression::Statistic;
 
 /// Independent accumulators, so that the compiler may add and compare in vector registers.
@@ -11,16 +9,9 @@ const LANES: usize = 16;
 fn fold(values: &[f64], start: f64, step: impl Fn(f64, f64) -> f64) -> [f64; LANES] {
     let mut lanes = [start; LANES];
     let (whole, rest) = values.as_chunks::<LANES>();
-    vectorised(
-        #[inline(always)]
-        || {
-            let mut own = lanes;
-            for values in whole {
-                own.iter_mut().zip(values).for_each(|(lane, &value)| *lane = step(*lane, value));
-            }
-            lanes = own;
-        },
-    );
+    for values in whole {
+        lanes.iter_mut().zip(values).for_each(|(lane, &value)| *lane = step(*lane, value));
+    }
     lanes.iter_mut().zip(rest).for_each(|(lane, &value)| *lane = step(*lane, value));
     lanes
 }
@@ -128,14 +119,7 @@ impl Histogram {
         };
         let mut buckets = [0; 256];
         for values in values.chunks(buckets.len()) {
-            vectorised(
-                #[inline(always)]
-                || {
-                    for (slot, &value) in buckets.iter_mut().zip(values) {
-                        *slot = bucket(value)
-                    }
-                },
-            );
+            buckets.iter_mut().zip(values).for_each(|(slot, &value)| *slot = bucket(value));
             buckets.iter().zip(values).for_each(|(&bucket, &value)| visit(bucket as usize, value));
         }
     }

@@ -10,7 +10,7 @@ pub fn is_available() -> bool {
 }
 
 #[inline(always)]
-pub fn vector(words: [u32; 8]) -> __m256i {
+fn vector(words: [u32; 8]) -> __m256i {
     // SAFETY: both types are 32 bytes, of which every pattern is valid.
     unsafe { transmute(words) }
 }

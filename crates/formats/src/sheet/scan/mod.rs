@@ -1,11 +1,9 @@
 //! The inner loops of the plain reader: finding commas, and converting short counts.
 //!
-//! Each has a portable form, and others that do the same with the vectors of x86-64.
+//! Each has a portable form, and one that does the same with AVX2.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
-#[cfg(target_arch = "x86_64")]
-mod avx512;
 
 use std::ops::Range;
 
@@ -41,11 +39,8 @@ pub fn find_commas(
     found: usize,
 ) -> Option<usize> {
     #[cfg(target_arch = "x86_64")]
-    if avx512::is_available() {
+    if avx2::is_available() {
         // SAFETY: the processor has the features that the function is compiled for.
-        return unsafe { avx512::find_commas(text, range, bounds, found) };
-    } else if avx2::is_available() {
-        // SAFETY: as above.
         return unsafe { avx2::find_commas(text, range, bounds, found) };
     }
     find_commas_by(text, range, bounds, found, comma_bits, list_by_table)
@@ -55,11 +50,8 @@ pub fn find_commas(
 /// stops at a batch with anything but short counts of one form, and may fill none.
 pub fn convert_batches(text: &[u8], bounds: &[u32], counts: &mut [u32]) -> usize {
     #[cfg(target_arch = "x86_64")]
-    if avx512::is_available() {
+    if avx2::is_available() {
         // SAFETY: the processor has the features that the function is compiled for.
-        return unsafe { avx512::convert_batches(text, bounds, counts) };
-    } else if avx2::is_available() {
-        // SAFETY: as above.
         return unsafe { avx2::convert_batches(text, bounds, counts) };
     }
     let pairs = counts.iter_mut().zip(bounds.windows(2));
@@ -151,7 +143,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn all_forms_agree_with_the_standard_parser() {
+    fn both_forms_agree_with_the_standard_parser() {
         let odd = ["", "123456789", "1.5", "-1", "1e3", " 1", ".0", "1.00", "12:", "/", "7.0", "7"];
         for (ending, odd) in ["", ".0"].into_iter().flat_map(|ending| odd.map(|odd| (ending, odd)))
         {
@@ -170,16 +162,6 @@ mod tests {
             let mut counts = [0; 60];
             let done = convert_batches(&text, &bounds, &mut counts);
             assert!(done >= 40);
-            #[cfg(target_arch = "x86_64")]
-            if avx2::is_available() {
-                let (range, mut narrower) = (MARGIN..text.len() - MARGIN, [0; 60]);
-                // SAFETY: the processor has the features that the functions are compiled for.
-                unsafe {
-                    avx2::find_commas(&text, range, &mut portable, 0);
-                    avx2::convert_batches(&text, &portable, &mut narrower);
-                }
-                assert_eq!(counts, narrower);
-            }
             for (at, cell) in cells.iter().enumerate() {
                 let digits = cell.strip_suffix(".0").unwrap_or(cell);
                 let expected = digits.parse().ok().filter(|_| digits.len() <= 8);
