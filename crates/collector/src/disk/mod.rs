@@ -54,7 +54,7 @@ impl Disk {
     /// The body of the thread. It lasts as long as the process, since rows can follow the finish.
     pub fn serve(&self) {
         let write = panic::AssertUnwindSafe(|| self.write());
-        self.requests.serve(SAVE_INTERVAL, || panic::catch_unwind(&*write).is_ok());
+        self.requests.serve(SAVE_INTERVAL, || panic::catch_unwind(*write).is_ok());
     }
 
     pub fn add<T>(&self, add: impl FnOnce(&mut Batch) -> T) -> T {

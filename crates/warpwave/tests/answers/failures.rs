@@ -66,10 +66,23 @@ fn a_fault_names_the_first_launch_that_did_not_finish_and_nothing_on_speed() {
     assert_eq!([&fault["rule"], &fault["source"]], ["device-fault", "model.py:12"]);
     assert_eq!(fault["saving_ns"], Value::Null);
     assert_says(fault, "an illegal memory access: cudaMemcpy returned error 700");
-    assert_says(fault, "aten::gather, correlation 31; 2 more launches");
+    assert_says(fault, "aten::gather, correlation 31. ");
+
+    assert_says(fault, "may be in 2 later launches");
 
     program.process.add_property(None, "unfinished_kernel.31", "_Z7scatterPf");
     assert_eq!(findings(&program)[0]["kernel"], "scatter(float*)");
+}
+
+#[test]
+fn kernels_that_a_wait_saw_end_are_no_suspects_though_they_lost_their_times() {
+    for (name, error) in [("fault-assert", "error 710"), ("fault-illegal-access", "error 700")] {
+        let fault = &report_json(crate::faults::recorded(name))["findings"][0];
+        assert_says(fault, error);
+        assert_says(fault, "correlation 7. ");
+        assert_says(fault, "5 later launches (inside)");
+        assert!(!fault["kernel"].as_str().unwrap().starts_with("inside"), "{fault:#}");
+    }
 }
 
 #[test]
