@@ -14,6 +14,8 @@ fn every_time_and_reference_has_its_role() {
                 "launch_id" => Role::Position(Launch::TABLE),
                 "operator_id" | "parent_id" => Role::Position(Operator::TABLE),
                 "instruction_id" => Role::Position(Instruction::TABLE),
+                // A length, which no change of clock moves.
+                "mean_ns" => Role::Plain,
                 time if time.ends_with("_ns") => Role::Instant,
                 _ => Role::Plain,
             };

@@ -80,7 +80,7 @@ fn kernels_that_a_wait_saw_end_are_no_suspects_though_they_lost_their_times() {
         let fault = &report_json(crate::faults::recorded(name))["findings"][0];
         assert_says(fault, error);
         assert_says(fault, "correlation 7. ");
-        assert_says(fault, "5 later launches (inside)");
+        assert_says(fault, "5 later launches (inside())");
         assert!(!fault["kernel"].as_str().unwrap().starts_with("inside"), "{fault:#}");
     }
 }
