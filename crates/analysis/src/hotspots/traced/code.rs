@@ -1,10 +1,11 @@
 //! The instructions of a process's code objects. A library's holds thousands of kernels, so each
 //! function is disassembled when a wave first enters it.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use capture::Process;
 use object::{Object, ObjectSymbol, SymbolKind};
@@ -32,7 +33,7 @@ pub struct Instruction {
 
 pub struct Code {
     files: FxHashMap<u64, PathBuf>,
-    known: Mutex<Known>,
+    known: RefCell<Known>,
 }
 
 #[derive(Default)]
@@ -47,11 +48,11 @@ struct Known {
 
 impl Code {
     pub fn new(process: &Process) -> Self {
-        Self { files: saved_code(process), known: Mutex::default() }
+        Self { files: saved_code(process), known: RefCell::default() }
     }
 
     pub fn at(&self, address: Address) -> Option<Arc<Instruction>> {
-        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.known.borrow_mut();
         if address.code_object != 0 && !known.instructions.contains_key(&address) {
             let missing =
                 || format!("code object {} is not beside the trace.", address.code_object);
@@ -64,7 +65,7 @@ impl Code {
     }
 
     pub fn problems(self) -> BTreeSet<String> {
-        self.known.into_inner().unwrap_or_else(PoisonError::into_inner).problems
+        self.known.into_inner().problems
     }
 }
 

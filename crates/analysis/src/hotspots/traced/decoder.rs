@@ -27,7 +27,7 @@ pub trait Listener {
     fn wave(&mut self, generation: u32, begin: i64, steps: &mut dyn Iterator<Item = Step>);
 }
 
-pub trait Decoder: Sync {
+pub trait Decoder {
     /// Returns its warnings, or why it failed.
     fn decode(&self, trace: &[u8], listener: &mut dyn Listener) -> Result<Vec<String>, String>;
 }

@@ -12,7 +12,6 @@ use std::fs;
 use std::sync::Arc;
 
 use capture::{Process, ThreadTrace, demangle};
-use rayon::prelude::*;
 
 use super::saved_file;
 use code::Code;
@@ -76,15 +75,13 @@ impl Traced {
     pub fn decode(
         processes: &[Process],
         decoder: &dyn Decoder,
-        keeps: impl Fn(&ThreadTrace) -> bool + Sync,
+        keeps: impl Fn(&ThreadTrace) -> bool,
     ) -> Self {
         let (mut kernels, mut notes) = (BTreeMap::<String, TracedKernel>::new(), BTreeSet::new());
         for process in processes {
             let code = Code::new(process);
-            let traces = process.tables.thread_traces.par_iter().filter(|trace| keeps(trace));
-            let decoded: Vec<_> =
-                traces.map(|trace| decode(process, trace, &code, decoder)).collect();
-            for (of_trace, warnings) in decoded {
+            for trace in process.tables.thread_traces.iter().filter(|trace| keeps(trace)) {
+                let (of_trace, warnings) = decode(process, trace, &code, decoder);
                 notes.extend(warnings);
                 for part in of_trace {
                     let name = demangle(&part.name);
