@@ -16,6 +16,10 @@ use crate::{is_timed, kernel_label};
 const MOST_UNFINISHED: usize = 1 << 14;
 /// The start of the key of a property that has the symbol of a launch whose kernel never ended.
 const UNFINISHED_KERNEL: &str = "unfinished_kernel.";
+const ASSERT: u16 = 710;
+/// In lower case, in the names of the libraries' kernels and operators that have asserts.
+const ASSERTING: [&str; 7] =
+    ["assert", "index", "embedding", "gather", "scatter", "loss", "multinomial"];
 const MOST_NAMED: usize = 5;
 
 /// The operator of a launch, and the time of its call.
@@ -34,17 +38,28 @@ pub fn find(run: &Run) -> Result<Option<Finding>, Error> {
         let of_operator = || Some(process.strings[process.operator(operator?).name].to_owned());
         kernel_name(process, id).map(|name| kernel_label(&name).into_owned()).or_else(of_operator)
     };
-    let place = match suspects.first_key_value() {
-        Some(first @ (&id, &(operator, period))) => {
-            let named = name(first).map(|name| format!(" {name},")).unwrap_or_default();
+    let can_assert = |&suspect: &(&u64, &Launch)| {
+        let name = name(suspect).unwrap_or_default().to_ascii_lowercase();
+        call.status == ASSERT && ASSERTING.iter().any(|word| name.contains(word))
+    };
+    let likeliest = suspects.iter().find(can_assert);
+    let place = match likeliest.or(suspects.first_key_value()) {
+        Some(suspect @ (&id, &(operator, period))) => {
+            let named = name(suspect).map(|name| format!(" {name},")).unwrap_or_default();
+            let which = if likeliest.is_some() { " and checks its input" } else { "" };
             evidence += &format!(
-                " The first launch that is not known to have finished is{named} correlation {id}."
+                " The first launch that is not known to have finished{which} is{named} correlation {id}."
             );
             if suspects.len() > 1 {
-                let others =
-                    suspects.iter().skip(1).filter_map(name).unique().take(MOST_NAMED).join(", ");
+                let others = suspects
+                    .iter()
+                    .filter(|&(&other, _)| other != id)
+                    .filter_map(name)
+                    .unique()
+                    .take(MOST_NAMED)
+                    .join(", ");
                 let others = if others.is_empty() { others } else { format!(" ({others})") };
-                let more = counted(suspects.len() as u64 - 1, "later launch");
+                let more = counted(suspects.len() as u64 - 1, "other launch");
                 evidence += &format!(
                     " A fault takes the times of kernels that had just ended too, so the cause may be in {more}{others}."
                 );

@@ -68,10 +68,20 @@ fn a_fault_names_the_first_launch_that_did_not_finish_and_nothing_on_speed() {
     assert_says(fault, "an illegal memory access: cudaMemcpy returned error 700");
     assert_says(fault, "aten::gather, correlation 31. ");
 
-    assert_says(fault, "may be in 2 later launches");
+    assert_says(fault, "may be in 2 other launches");
 
     program.process.add_property(None, "unfinished_kernel.31", "_Z7scatterPf");
     assert_eq!(findings(&program)[0]["kernel"], "scatter(float*)");
+}
+
+#[test]
+fn an_assert_goes_to_the_first_suspect_that_has_one() {
+    let mut program = Program::new();
+    for operator in ["aten::fill_", "aten::index_put_", "aten::relu"] {
+        program.call("cudaLaunchKernel", 5 * US).by(&[operator], "");
+    }
+    program.call("cudaStreamSynchronize", MS).returning(710);
+    assert_eq!(findings(&program)[0]["operator"], "aten::index_put_");
 }
 
 #[test]
@@ -80,7 +90,7 @@ fn kernels_that_a_wait_saw_end_are_no_suspects_though_they_lost_their_times() {
         let fault = &report_json(crate::faults::recorded(name))["findings"][0];
         assert_says(fault, error);
         assert_says(fault, "correlation 7. ");
-        assert_says(fault, "5 later launches (inside())");
+        assert_says(fault, "5 other launches (inside())");
         assert!(!fault["kernel"].as_str().unwrap().starts_with("inside"), "{fault:#}");
     }
 }
