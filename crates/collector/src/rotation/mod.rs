@@ -18,6 +18,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 pub use filter::{Filter, Verdict};
 use passes::Passes;
 use sites::{Choice, Place, Sites, Visit};
+pub use steps::SITES_OF_STEPS;
 use steps::Steps;
 
 /// What a graph's first kernel is taken to come after.

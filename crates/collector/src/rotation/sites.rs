@@ -7,13 +7,10 @@
 use rustc_hash::FxHashMap;
 
 use super::passes::Passes;
-use super::steps::{Rhythm, Steps};
+use super::steps::{LAUNCHES_OF_A_START, Rhythm, Steps};
 
 /// A kernel that is launched in no fixed order would otherwise never stop making new sites.
 const MOST_SITES_OF_A_SHAPE: usize = 64;
-
-/// New sites keep coming for about this long.
-const LAUNCHES_OF_A_START: u64 = 512;
 
 /// The shapes of the last two launches on a GPU.
 pub type Place = [u64; 2];
@@ -54,11 +51,13 @@ pub enum Choice {
 pub struct Sites {
     by_place: FxHashMap<Place, Site>,
     of_all: Tally,
+    /// One of them can be replayed, and the others could borrow from it.
+    has_kept: bool,
 }
 
 impl Sites {
     pub fn new(passes: usize) -> Self {
-        Self { by_place: FxHashMap::default(), of_all: vec![0; passes] }
+        Self { by_place: FxHashMap::default(), of_all: vec![0; passes], has_kept: false }
     }
 
     pub fn would_add(&self, place: Place) -> bool {
@@ -70,6 +69,7 @@ impl Sites {
         if self.would_add(place) {
             let (taken, rhythm) = (vec![0; passes.count()], steps.begin(now));
             self.by_place.insert(place, Site { taken, launches: 0, gains: 0, rhythm, is_kept });
+            self.has_kept |= is_kept;
         }
         let other_sites = self.by_place.len().saturating_sub(1);
         let Some(site) = self.by_place.get_mut(&place) else { return Choice::Done };
@@ -84,23 +84,26 @@ impl Sites {
         let is_loop =
             elsewhere as usize <= other_sites && (visit.follows_its_like || !visit.holds_passes);
         // A site that can be replayed need not take the most useful passes first. It leaves those
-        // that caches sway until the copying is over, and the one that ends a session until last.
-        let is_early = site.rhythm.age(now) < LAUNCHES_OF_A_START;
+        // that caches sway until the copying is over. All leave the one that ends a session until last.
+        let is_early = site.is_kept && site.rhythm.age(now) < LAUNCHES_OF_A_START;
         let rank = |pass: usize| {
             let (is_delicate, is_other) = (passes.is_delicate(pass), pass != passes.current());
             let delay = (passes.is_untimed(pass), is_delicate && is_early);
-            let delay = if site.is_kept && is_other { delay } else { (false, false) };
+            let delay = if visit.holds_passes && is_other { delay } else { (false, false) };
             (site.taken[pass], is_kept && is_delicate, is_loop && self.of_all[pass] > 0, delay)
         };
         let first = if visit.holds_passes { 0 } else { passes.current() };
         let Some(mut pass) = passes.best_by(first, rank) else { return Choice::Done };
         steps.follow(&mut site.rhythm, now);
+        // What a first step changes to, the kernels at its end would have to change to again.
+        let is_starting = self.has_kept && steps.are_starting(now);
+        let may_stay = !(is_kept && passes.is_delicate(passes.current()));
         if visit.holds_passes
             && pass != passes.current()
-            && steps.can_wait(&site.rhythm, site.gains)
+            && (steps.can_wait(&site.rhythm, site.gains) || is_starting && may_stay)
         {
             pass = passes.current();
-            if site.taken[pass] >= rounds && !steps.is_young(&site.rhythm) {
+            if site.taken[pass] >= rounds && (is_starting || !steps.is_young(&site.rhythm)) {
                 return Choice::Wait;
             }
         }

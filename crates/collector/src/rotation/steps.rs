@@ -8,6 +8,10 @@ const SHORTEST_STEP: u64 = 96;
 const LONGEST_STEP: u64 = 4096;
 /// Bounds the launches that are measured only to show a whole step.
 const LONGEST_YOUTH: u64 = 2048;
+/// New sites keep coming for about this long.
+pub const LAUNCHES_OF_A_START: u64 = 512;
+/// A program with this many sites runs in steps.
+pub const SITES_OF_STEPS: u64 = 32;
 
 #[derive(Default)]
 pub struct Steps {
@@ -18,6 +22,9 @@ pub struct Steps {
     /// The longest gap since then.
     runner_up: u64,
     have_recurred: bool,
+    sites: u64,
+    /// When the last of them came first.
+    last_new_site: u64,
 }
 
 /// When the launches of one site came.
@@ -37,7 +44,8 @@ impl Rhythm {
 }
 
 impl Steps {
-    pub fn begin(&self, now: u64) -> Rhythm {
+    pub fn begin(&mut self, now: u64) -> Rhythm {
+        (self.sites, self.last_new_site) = (self.sites + 1, now);
         let is_latecomer = self.have_recurred;
         Rhythm { first: now, last: now, gap: 0, is_once_a_step: false, is_latecomer }
     }
@@ -54,6 +62,13 @@ impl Steps {
                 (self.length, self.witnessed) = (std::mem::take(&mut self.runner_up), now);
             }
         }
+    }
+
+    /// Whether a program of steps is still in its first, which also sets things up.
+    pub fn are_starting(&self, now: u64) -> bool {
+        let has_new_sites = now - self.last_new_site < self.sites;
+        let is_early = now < LAUNCHES_OF_A_START && self.length < SHORTEST_STEP;
+        self.sites >= SITES_OF_STEPS && has_new_sites && is_early
     }
 
     /// Whether a site that has taken `gains` passes is keeping up with one for each step.

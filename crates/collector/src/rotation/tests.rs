@@ -130,3 +130,25 @@ fn a_launch_after_a_copy_of_memory_takes_a_pass_that_caches_do_not_sway() {
     passes_of(&mut rotation, "aa");
     assert_eq!(rotation.gaps(site), (1, vec![]));
 }
+
+#[test]
+fn the_set_up_of_a_program_of_steps_changes_no_pass_if_it_can_be_replayed() {
+    let launches = format!("abcdefghijklmnopqrstABCDEFGHIJKLMNOPQRST{}", "xxxyyyzzz".repeat(4));
+    let passes_taken = |can_keep: bool| {
+        let mut rotation = holding(&vec![vec![journal::rows::HARDWARE_DURATION.to_owned()]; 10]);
+        let turns = launches.chars().map(String::from).map(|name| {
+            let is_kept = can_keep && rotation.new_site(&name, Shape::default()).is_some();
+            rotation.deal(&name, Shape::default(), is_kept)
+        });
+        let pass = |turn| if let Turn::Measure { pass, .. } = turn { Some(pass) } else { None };
+        turns.filter_map(pass).max()
+    };
+    assert_eq!([passes_taken(true), passes_taken(false)], [Some(0), Some(9)]);
+}
+
+#[test]
+fn the_pass_that_ends_a_session_comes_last() {
+    let timed = vec![journal::rows::HARDWARE_DURATION.to_owned()];
+    let mut rotation = holding(&[timed.clone(), vec![String::new()], timed.clone(), timed]);
+    assert_eq!(passes_of(&mut rotation, "aaaa"), "0231");
+}

@@ -27,13 +27,11 @@ use super::meter::{Measured, Meter};
 use super::records;
 use crate::cuda::Cuda;
 use crate::guard::lock;
-use crate::rotation::{Rotation, Site};
+use crate::rotation::{Rotation, SITES_OF_STEPS, Site};
 
 /// Copies may take this long, and this share of the time since the first.
 const ALLOWANCE: (Duration, f64) = (Duration::from_millis(100), 0.05);
-/// A program with this many covered sites runs in steps, and what ran once in it was its set-up,
-/// unless that took this share of the GPU's time.
-const SITES_OF_STEPS: usize = 32;
+/// What ran once in a program of steps was its set-up, unless it took this share of the GPU's time.
 const SHARE_THAT_MATTERS: f64 = 0.01;
 
 /// A GPU, and one of its contexts or all.
@@ -220,7 +218,7 @@ fn within(
 }
 
 fn spoil_set_up(store: &mut Store, rotation: &Rotation) {
-    if store.kept.is_empty() || rotation.covered_sites() < SITES_OF_STEPS {
+    if store.kept.is_empty() || (rotation.covered_sites() as u64) < SITES_OF_STEPS {
         return;
     }
     let least_ns = SHARE_THAT_MATTERS * records::all_kernels_ns() as f64;
