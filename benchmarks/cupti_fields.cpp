@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <cupti.h>
+#include <dlfcn.h>
 #include <vector>
 
 #define CHECK(call) \
@@ -25,9 +26,11 @@ static void take(uint8_t* buffer, size_t used) { bytes += used, free(buffer); }
 static std::vector<CUpti_CallbackId> main_calls(CUpti_CallbackDomain domain) {
     std::vector<CUpti_CallbackId> ids;
     const char* name;
+    // CUPTI refuses calls that are newer than the driver.
+    void* driver = dlopen("libcuda.so.1", RTLD_NOW);
     for (CUpti_CallbackId id = 1; id < 2000; id++)
         if (!cuptiGetCallbackName(domain, id, &name) && (strstr(name, "Launch") || strstr(name, "Synchronize")))
-            ids.push_back(id);
+            if (domain != CUPTI_CB_DOMAIN_DRIVER_API || dlsym(driver, name)) ids.push_back(id);
     return ids;
 }
 

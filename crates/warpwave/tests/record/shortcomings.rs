@@ -50,6 +50,14 @@ fn an_incomplete_last_record_is_no_failure() {
 }
 
 #[test]
+fn calls_that_an_older_driver_lacks_are_no_failure() {
+    let scene = Scene::new();
+    let mut record = scene.record(&[], "launch 5; sync");
+    record.env("CUDA_DOUBLE_FAILS", "driver-calls=400").run().succeeds();
+    assert_eq!((scene.kernel_count(), scene.query(CAUSES).len()), (5, 0));
+}
+
+#[test]
 fn a_grid_that_fills_its_green_context_is_not_small() {
     let is_small = |script: &str| {
         let scene = Scene::recorded(&[], &format!("{script}launch 5 work 10000000 16; sync"));

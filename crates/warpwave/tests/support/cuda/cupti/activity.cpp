@@ -212,6 +212,8 @@ CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) {
 }
 
 CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId id, uint8_t on) {
+    const unsigned first_unknown = gpu::planted_status("driver-calls");
+    if (first_unknown && id >= first_unknown) return CUPTI_ERROR_INVALID_PARAMETER;
     selected[1][id] = on, left_out[1][id] = !on;
     return CUPTI_SUCCESS;
 }
