@@ -78,11 +78,8 @@ fn select(correlation: u64, kernel: u64) -> bool {
         let tracer = session.tool.thread_tracer.as_ref()?.as_ref().ok()?;
         let mut launches = lock(&tracer.launches);
         let symbol = session.code.symbol(kernel)?.name;
-        let verdict = match launches.get(&symbol) {
-            Some(&(verdict, _)) => verdict,
-            None => tracer.filter.judge(&symbol),
-        };
-        let (_, count) = launches.entry(symbol).or_insert((verdict, 0));
+        let (verdict, count) =
+            launches.entry(symbol).or_insert_with_key(|symbol| (tracer.filter.judge(symbol), 0));
         *count += 1;
         let left = match verdict {
             Verdict::Wanted if tracer.filter.wants_iteration(*count) => tracer.following_kernels,
