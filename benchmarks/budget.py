@@ -9,8 +9,12 @@ import argparse
 import json
 import subprocess
 import time
+from statistics import mean
 
 from turns import Trainer, take_turns
+
+# Processes of one kind can differ by as much as the budget.
+COPIES = 3
 
 
 def cost(warpwave: str, mode: str, seconds: float) -> None:
@@ -18,23 +22,27 @@ def cost(warpwave: str, mode: str, seconds: float) -> None:
         record = [warpwave, "record", "-q", "--force", "-o", f"{mode}-{name}", *flags, "--"]
         return Trainer(name, "small", record if flags else [], options=["--mean", "--mode", mode])
 
-    players = [trainer("alone"), trainer("budget", "--budget", "1%")]
+    alone = [trainer(f"alone-{copy}") for copy in range(COPIES)]
+    budgeted = [trainer(f"budget-{copy}", "--budget", "1%") for copy in range(COPIES)]
+    players = [player for pair in zip(alone, budgeted) for player in pair]
     whole = trainer("whole", "--delay", "0s")
     take_turns([whole, *players], 10, 3)
-    totals = {player.mode: 0.0 for player in players}
+    turns: dict[Trainer, list[float]] = {player: [] for player in players}
     rounds, started = 0, time.monotonic()
     while time.monotonic() < started + seconds:
         # The whole recording needs only as many steps as the sample gets.
         if rounds % 16 == 0:
             whole.take_turn(10)
         for player in players:
-            totals[player.mode] += player.take_turn(10)
+            turns[player].append(player.take_turn(10))
         rounds += 1
-    ratio = totals["budget"] / totals["alone"]
-    print(f"{mode}: {totals['alone'] / rounds:.3f} ms alone, {ratio:.4f}x under the budget")
+    alone_ms, budgeted_ms = ([mean(turns[one]) for one in kind] for kind in (alone, budgeted))
+    print(f"{mode}: {mean(budgeted_ms) / mean(alone_ms):.4f}x under the budget, in {rounds} rounds")
+    for name, times in [("alone", alone_ms), ("budget", budgeted_ms)]:
+        print(f"  mean steps, {name}:", *(f"{each:.3f}" for each in times), "ms")
     for player in [*players, whole]:
         player.finish()
-    for name in ("budget", "whole"):
+    for name in [player.mode for player in [*budgeted, whole]]:
         words = [warpwave, "report", f"{mode}-{name}", "--format", "json"]
         report = json.loads(subprocess.check_output(words))
         steps, rules = report["steps"], [finding["rule"] for finding in report["findings"]]

@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
 from recording import record
 from turns import show
@@ -98,13 +99,16 @@ def print_differences(ours: Values, theirs: Values) -> None:
         print(f"{name},{is_count},{len(pairs)},{100 * difference:.3f},{own_total:.6g},{total:.6g}")
 
 
-def against_ncu(warpwave: str, folder: Path, kernels: int | None) -> None:
+def against_ncu(warpwave: str, folder: Path, kernels: int | None, rounds: int) -> None:
     capture, train = str(folder / "capture"), [*TRAIN, "--warm-up=1", f"--steps={STEPS - 1}"]
     counting = record(warpwave, "--counters", "--no-roof", "-q", capture=capture)
     # The first run on a machine also plans the passes, and reads PyTorch from the disk.
     first_s, _ = timed(*counting, *train)
-    alone_s, alone = timed(*train)
-    ours_s, counted = timed(*counting, *train)
+    # The program's start varies by a good part of what we add.
+    runs = [(timed(*train), timed(*counting, *train)) for _ in range(rounds)]
+    alone_s, ours_s = (median(seconds for seconds, _ in side) for side in zip(*runs))
+    (_, alone), (_, counted) = runs[-1]
+    print("alone, and counted:", *(f"{one[0]:.2f}, {other[0]:.2f} s;" for one, other in runs))
     step = second_step(warpwave, capture)
     ours = our_values(warpwave, capture, step)
     covered = sum(all(at in values for values in ours.values()) for at in range(len(step)))
@@ -158,7 +162,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
         if {"ncu", "one-pass"} & set(args.names):
-            against_ncu(args.warpwave, folder, args.kernels)
+            against_ncu(args.warpwave, folder, args.kernels, args.rounds)
         if "one-pass" in args.names:
             without_replay(args.warpwave, folder, args.kernels)
         if "sampling" in args.names:
