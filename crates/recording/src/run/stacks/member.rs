@@ -24,7 +24,7 @@ struct Pace {
 const PYTHON: Pace = Pace { ticks: 1, duty: 16 };
 /// Each look holds up the running threads.
 const NATIVE: Pace = Pace { ticks: 5, duty: 16 };
-/// Launchers and workers, and a program before it has started the GPU or while collection is off.
+/// Launchers and workers, and a program before it has started the GPU.
 const ASIDE: Pace = Pace { ticks: 10, duty: 200 };
 /// Those among them that have only slept for [`DORMANT_TICKS`], as a compiler's pool does.
 const DORMANT: Pace = Pace { ticks: 100, duty: 200 };
@@ -156,10 +156,14 @@ impl Member {
             LazyLock::new(|| thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
         let Some(target) = &mut self.target else { return };
         let pace = match &self.home {
-            Some(home) if home.may_be_collecting() && target.is_native() => NATIVE,
-            Some(home) if home.may_be_collecting() => PYTHON,
+            Some(home) if !home.may_be_collecting() => {
+                self.next_tick = tick + ASIDE.ticks;
+                return self.rows.close_all();
+            }
+            Some(_) if target.is_native() => NATIVE,
+            Some(_) => PYTHON,
             None if tick - self.last_awake_tick > DORMANT_TICKS => DORMANT,
-            _ => ASIDE,
+            None => ASIDE,
         };
         let added = ((tick - self.first_tick) / TICKS_A_MINUTE).min(MOST_ADDED_TICKS);
         let duty = if *HAS_SPARE_CORE { pace.duty } else { ASIDE.duty };
