@@ -69,6 +69,13 @@ def check_cupti_12():
     return check_streams(env={**os.environ, "WARPWAVE_CUPTI": library})
 
 
+def check_newer_cupti():
+    """Of a later CUDA than the driver's."""
+    if "CUPTI_NEWER" not in os.environ:
+        return "skipped, as CUPTI_NEWER names no library"
+    return check_streams(env={**os.environ, "WARPWAVE_CUPTI": os.environ["CUPTI_NEWER"]})
+
+
 def check_windows():
     for flags in (["--range", "solve"], ["--profiler-api"]):
         capture, _ = record("./programs", "windows", flags=flags)

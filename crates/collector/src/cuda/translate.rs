@@ -294,7 +294,8 @@ fn allocation(record: &records::MemoryEvent) -> Option<Allocation> {
         start_ns: record.timestamp,
         end_ns: record.timestamp,
         device: (!is_on_host && record.device != NO_ID).then_some(record.device),
-        stream: id(record.stream),
+        // CUPTI 13.5 gives 0 for none.
+        stream: id(record.stream).filter(|&stream| stream != 0),
         correlation_id: record.correlation.into(),
         pool_bytes: is_pooled.then_some(record.pool_bytes),
         pool_address: is_pooled.then_some(record.pool_address),

@@ -58,6 +58,13 @@ fn calls_that_an_older_driver_lacks_are_no_failure() {
 }
 
 #[test]
+fn an_allocation_without_a_stream_makes_none_up() {
+    let scene = recorded_with(130_501, &[], "malloc 64; launch 1; sync");
+    assert_eq!(scene.query("select count(*), count(stream) from allocations"), ["1|0"]);
+    assert_eq!(scene.query("select count(*) from streams where kind = 'implicit'"), ["0"]);
+}
+
+#[test]
 fn a_grid_that_fills_its_green_context_is_not_small() {
     let is_small = |script: &str| {
         let scene = Scene::recorded(&[], &format!("{script}launch 5 work 10000000 16; sync"));

@@ -166,7 +166,7 @@ void change_memory(CUpti_ActivityMemoryOperationType operation, uint64_t address
     record.bytes = bytes;
     record.timestamp = now();
     record.contextId = CONTEXT_ID;
-    record.streamId = CUPTI_INVALID_STREAM_ID;
+    record.streamId = planted_status("version") >= 130500 ? 0 : CUPTI_INVALID_STREAM_ID;
     report(record);
 }
 
