@@ -44,6 +44,20 @@ const MAIN_CALLS: &[&str] = &[
     "WaitExternal",
 ];
 
+/// Parts of the names of calls that only ask, which CUPTI has no need to hear of.
+const QUESTIONS: &[&str] = &[
+    "GetDevice",
+    "GetCurrent",
+    "GetState",
+    "GetAttribute",
+    "LastError",
+    "IsCapturing",
+    "GetCaptureInfo",
+    "Priority",
+    "Occupancy",
+    "CallConfiguration",
+];
+
 pub(super) struct Calls {
     runtime: Family,
     driver: Family,
@@ -71,11 +85,13 @@ struct Family {
     kind: u32,
     by_id: Vec<Function>,
     can_select: bool,
+    /// Tracing whole families hooks each of these calls so many times, in a process with one context.
+    hooks: usize,
 }
 
 impl Calls {
     pub fn new(cupti: &Cupti, domains: &Domains) -> Self {
-        let family = |api, domain, kind| {
+        let family = |api, domain, kind, hooks| {
             let mut by_id = Vec::new();
             for (id, name) in cupti.calls(domain) {
                 let name = plain_name(name);
@@ -88,11 +104,11 @@ impl Calls {
                     omen: Omen::of_call(name),
                 });
             }
-            Family { domain, kind, by_id, can_select: cupti.can_select_calls() }
+            Family { domain, kind, by_id, can_select: cupti.can_select_calls(), hooks }
         };
         Self {
-            runtime: family(Api::Runtime, domain::RUNTIME_API, kind::RUNTIME),
-            driver: family(Api::Driver, domain::DRIVER_API, kind::DRIVER),
+            runtime: family(Api::Runtime, domain::RUNTIME_API, kind::RUNTIME, 4),
+            driver: family(Api::Driver, domain::DRIVER_API, kind::DRIVER, 2),
         }
     }
 
@@ -103,18 +119,19 @@ impl Calls {
 
     /// If CUPTI 13.0 `is_late`, it traces a family only as a whole, from which calls can be left out.
     pub fn set_traced(&self, cupti: &Cupti, on: bool, is_late: bool) -> vendor::Result<()> {
-        [&self.runtime, &self.driver].into_iter().try_for_each(|family| {
-            if !family.can_select {
-                return cupti.set_kind(family.kind, on);
-            }
+        let families = [&self.runtime, &self.driver];
+        for family in families.into_iter().filter(|family| is_late || !family.can_select) {
+            cupti.set_kind(family.kind, on)?;
+        }
+        // Only now, since the driver's family hooks the runtime's calls too.
+        for family in families.into_iter().filter(|family| family.can_select) {
             if is_late {
-                cupti.set_kind(family.kind, on)?;
-                let is_unwanted =
-                    |it: &Function| !(it.is_wanted || it.is_lasting() || it.name.is_empty());
-                family.set_traced(cupti, false, is_unwanted)?;
+                family.leave_out_unwanted(cupti)?;
             }
-            family.set_traced(cupti, on, |function| function.is_wanted && !function.is_lasting())
-        })
+            family
+                .set_traced(cupti, on, |function| function.is_wanted && !function.is_lasting())?;
+        }
+        Ok(())
     }
 
     /// Apart from the rest, because these are traced outside windows too.
@@ -126,6 +143,16 @@ impl Calls {
 }
 
 impl Family {
+    /// Leaving a call out stops its records but removes only one hook, and the rest cost as much as
+    /// all other tracing. Other calls than questions may have hooks that CUPTI needs itself.
+    fn leave_out_unwanted(&self, cupti: &Cupti) -> vendor::Result<()> {
+        let is_unwanted = |it: &Function| !(it.is_wanted || it.is_lasting() || it.name.is_empty());
+        self.set_traced(cupti, false, is_unwanted)?;
+        let is_question =
+            |it: &Function| is_unwanted(it) && QUESTIONS.iter().any(|part| it.name.contains(part));
+        (1..self.hooks).try_for_each(|_| self.set_traced(cupti, false, is_question))
+    }
+
     fn set_traced(
         &self,
         cupti: &Cupti,

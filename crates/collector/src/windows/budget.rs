@@ -8,8 +8,8 @@ use super::repetition::Repetition;
 
 /// The rest is for what cannot be charged, such as what CUPTI leaves behind in the driver.
 const SPENT_SHARE: f64 = 0.6;
-/// Above what CUPTI was measured to take for a record of a kernel or a call.
-const RECORD_NS: f64 = 2000.0;
+/// Above what a record of a kernel or a call was measured to take in PyTorch, where caches are cold.
+const RECORD_NS: f64 = 4000.0;
 /// An hour of cheap tracing must not pay for a minute of dear tracing.
 const MOST_CREDIT_NS: f64 = 20e6;
 /// A program that uses no CPU may be idle, or may be waiting for its GPU.
