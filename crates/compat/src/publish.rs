@@ -16,6 +16,15 @@ pub const STAGED_PREFIX: &str = "staged";
 /// Likewise, for those that get the set's prefix only where a peer has taken their name.
 const BARE_PREFIX: &str = "bare_";
 
+/// Returns the final names.
+pub fn finish(folder: OutputFolder) -> anyhow::Result<Vec<PathBuf>> {
+    let published = folder.finish()?;
+    if let Some(aside) = published.earlier {
+        say(&format!("earlier files of the same names were moved to {}", aside.display()));
+    }
+    Ok(published.paths)
+}
+
 /// Files whose names will all start alike.
 pub struct FileSet {
     pub folder: OutputFolder,
@@ -57,11 +66,7 @@ impl FileSet {
     ) -> anyhow::Result<Vec<PathBuf>> {
         self.folder.take_turn()?;
         self.name_files(started, identity).at(self.folder.path())?;
-        let published = self.folder.finish()?;
-        if let Some(aside) = published.earlier {
-            say(&format!("earlier files of the same names were moved to {}", aside.display()));
-        }
-        Ok(published.paths)
+        finish(self.folder)
     }
 
     fn name_files(&self, started: SystemTime, identity: &str) -> std::io::Result<()> {

@@ -10,7 +10,7 @@ use cli::output::say;
 use formats::rocprofv3::rocpd::{self, package};
 use formats::{At, OutputFolder, Outputs, Set};
 
-use crate::name_keys;
+use crate::{name_keys, publish};
 
 #[derive(clap::Args)]
 pub struct Package {
@@ -38,9 +38,7 @@ impl Package {
         };
         folder.file(package::INDEX)?.fill(package::index_text(&names))?;
         let index = folder.path().join(package::INDEX);
-        if let Some(aside) = folder.finish()?.earlier {
-            say(&format!("earlier files of the same names were moved to {}", aside.display()));
-        }
+        publish::finish(folder)?;
         if self.consolidate && !self.copy {
             say("the databases were copied, not moved: delete the originals if you wish.");
         }
