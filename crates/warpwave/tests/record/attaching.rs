@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
+use crate::support::background::slowness;
 use crate::support::cuda::{self, Machine};
 use crate::support::{BINARY, Outcome, Run, query, report_json};
 use crate::{Background, Scene, eventually, signal, unwrapped};
@@ -169,9 +170,10 @@ fn a_short_attachment_has_stacks_and_clocks() {
     let target = Target::start(SERVER);
     let path = target.scene.path_with_sensors();
     // A GPU is read once the journal has its first kernels.
-    for (duration, table) in [("80ms", "stack_samples"), ("600ms", "device_samples")] {
+    for (ms, table) in [(80, "stack_samples"), (600, "device_samples")] {
+        let duration = format!("{}ms", ms * slowness());
         let mut attach = target.attach("capture");
-        attach.env("LD_LIBRARY_PATH", &path).args(["--force", "--duration", duration]);
+        attach.env("LD_LIBRARY_PATH", &path).args(["--force", "--duration", &duration]);
         // A busy machine may not run the program at all in one window.
         eventually(|| {
             attach.run().succeeds();

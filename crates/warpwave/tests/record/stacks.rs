@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::support::background::slowness;
 use crate::support::cuda::{self, Machine, warpwave_with_gpu};
 use crate::support::native::compile;
 use crate::support::{BINARY, CsvRow, Run, present_or_skip, python, report_json, repository};
@@ -186,11 +187,13 @@ fn without_lines_a_native_program_gets_its_function_and_the_fix() {
 fn a_program_with_many_threads_forks_and_libraries_notices_nothing_in_200_runs() {
     let scene = Scene::new();
     let mut record = scene.sample(&[], "sh");
-    record.args(["-c", r#"seq 200 | xargs -P 2 -n 1 sh -c '"$0" 100 $1; echo $?' "$0""#]);
+    let runs = 200 / slowness() as usize;
+    let script = format!(r#"seq {runs} | xargs -P 2 -n 1 sh -c '"$0" 100 $1; echo $?' "$0""#);
+    record.args(["-c", &script]);
     let printed = record.arg(scene.build("touchy.cpp", &["-g", "-O1"])).run().succeeds().stdout;
     assert_eq!(
         ["0 faults", "5"].map(|it| printed.lines().filter(|line| *line == it).count()),
-        [200; 2],
+        [runs; 2],
         "{printed}"
     );
     let stopped = "select count(distinct s.pid) from stack_samples s join stack_frames f \

@@ -8,11 +8,9 @@ use super::{Outcome, Run, warpwave};
 
 #[track_caller]
 pub fn eventually(mut holds: impl FnMut() -> bool) {
-    let slowness =
-        std::env::var("WARPWAVE_TEST_SLOWNESS").map_or(1, |times| times.parse().unwrap());
     let started = Instant::now();
     while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(60 * slowness), "it never happened");
+        assert!(started.elapsed() < Duration::from_secs(60 * slowness()), "it never happened");
         std::thread::sleep(Duration::from_millis(5));
     }
 }
@@ -68,4 +66,9 @@ pub fn run_until_saved(record: &mut Command, capture: &Path, sql: &str) -> Outco
     eventually(|| ask.run().stdout.lines().nth(1) == Some("1"));
     std::fs::write(capture.with_file_name("saved"), "").unwrap();
     running.finish()
+}
+
+/// How many times slower than usual the machine is, as under emulation.
+pub fn slowness() -> u64 {
+    std::env::var("WARPWAVE_TEST_SLOWNESS").map_or(1, |times| times.parse().unwrap())
 }
