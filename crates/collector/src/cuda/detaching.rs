@@ -27,6 +27,8 @@ const FIRST_SAFE_VERSION: u32 = 26;
 /// With more work than this in its queue, a program does not wait for its launches anyway.
 const PATIENCE: Duration = Duration::from_millis(60);
 const POLL: Duration = Duration::from_micros(200);
+/// For the threads that were waiting for the GPU to reach their next launch, and stop there.
+const SETTLING: Duration = Duration::from_millis(2);
 /// Coming back takes some 20 ms, so a process stays attached once windows have often come sooner.
 const WORTHWHILE_NS: u64 = 500_000_000;
 const MOST_EARLY_RETURNS: u32 = 3;
@@ -139,7 +141,12 @@ impl Cuda {
 
     fn has_drained(&self, driving: &Driving) -> bool {
         let started = Instant::now();
-        while !self.flush_finished_work(driving) {
+        // A thread that ends a traced call writes to a buffer that ending CUPTI would free.
+        let has_settled = || {
+            thread::sleep(SETTLING);
+            self.buffers.requests_since_flush() == 0
+        };
+        while !(self.flush_finished_work(driving) && has_settled()) {
             if started.elapsed() > PATIENCE {
                 return false;
             }
