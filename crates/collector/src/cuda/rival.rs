@@ -113,15 +113,21 @@ pub(super) fn is_cupti_gone(cuda: &Cuda, _: &Driving) -> bool {
             let thread = thread::Builder::new().spawn_scoped(scope, is_unheard);
             thread.is_ok_and(|thread| thread.join().unwrap_or_default())
         });
-    // Shutting down makes CUPTI forget its settings.
-    if is_gone && cuda.cupti.has_system_thread_ids().is_ok_and(|has| !has) {
-        let cause = "CUPTI shut down, after a fatal error of its own or because the program called \
-                     cuptiFinalize.";
-        let_go(cuda, Cause::CuptiShutDown, cause);
-    } else if is_gone {
+    if is_gone && !has_shut_down(cuda) {
         let_go(cuda, Cause::CuptiConflict, CONFLICT_FIX);
     }
     is_gone
+}
+
+/// Lets go if it has. Shutting down makes CUPTI forget its settings.
+pub(super) fn has_shut_down(cuda: &Cuda) -> bool {
+    let has_forgotten = cuda.cupti.has_system_thread_ids().is_ok_and(|has| !has);
+    if has_forgotten {
+        let cause = "CUPTI shut down, after a fatal error of its own or because the program called \
+                     cuptiFinalize.";
+        let_go(cuda, Cause::CuptiShutDown, cause);
+    }
+    has_forgotten
 }
 
 /// CUPTI tells only a subscriber why it shuts down. It is in no state to be asked more.

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use journal::rows::{Cause, Severity};
 use journal::settings::Domains;
+use vendor::cupti::Cupti;
 use vendor::cupti::activity::kind;
 
 use super::owner::{Driving, Tracer, Tracing};
-use super::{Cuda, PATIENCE};
+use super::{Cuda, PATIENCE, rival};
 
 /// These stay on between windows, so that what is made then is known later.
 const RESOURCE_KINDS: [u32; 3] = [kind::DEVICE, kind::CONTEXT, kind::STREAM];
@@ -43,7 +44,9 @@ impl Cuda {
     /// Returns whether CUPTI holds nothing more.
     pub(super) fn flush_finished_work(&self, _: &Driving) -> bool {
         self.buffers.note_start_of_flush();
-        self.note_failure(self.right_of_way.flush(|| self.cupti.flush()));
+        if !self.flush_with(Cupti::flush) {
+            return true;
+        }
         self.buffers.note_flush();
         if let Ok(count @ 1..) = self.cupti.dropped_records(0, 0) {
             let message = "CUPTI dropped records for lack of memory. Record a shorter window.";
@@ -62,7 +65,17 @@ impl Cuda {
 
     /// That work never gets its times.
     pub(super) fn flush_unfinished_work(&self, _: &Driving) {
-        self.note_failure(self.right_of_way.flush(|| self.cupti.flush_everything()));
+        self.flush_with(Cupti::flush_everything);
+    }
+
+    /// Returns false if CUPTI has shut down.
+    fn flush_with(&self, flush: fn(&Cupti) -> vendor::Result<()>) -> bool {
+        let flushed = self.right_of_way.flush(|| flush(&self.cupti));
+        if flushed.is_err() && rival::has_shut_down(self) {
+            return false;
+        }
+        self.note_failure(flushed);
+        true
     }
 }
 

@@ -101,6 +101,12 @@ fn a_cupti_that_shuts_down_is_named_with_its_cause_if_it_gives_one() {
 }
 
 #[test]
+fn a_flush_that_meets_a_cupti_which_has_shut_down_is_no_other_failure() {
+    let scene = Scene::recorded(&[], "launch 5; sync; fatal-error; sleep 500");
+    assert_eq!(scene.losses(), ["cupti-shut-down"]);
+}
+
+#[test]
 fn a_driver_that_starts_the_collector_twice_finds_no_rival() {
     let script = "profiler-start; launch 2; inject-again; launch 3; sync";
     let scene = Scene::recorded(&["--profiler-api"], script);

@@ -229,6 +229,7 @@ bool cupti::flushes_by_itself() { return flush_period_ms == 0; }
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
     if (cupti::is_replaying()) cupti::misuse("a flush met a kernel replay, which hangs");
     gpu::flushes++;
+    if (!request) return CUPTI_ERROR_INVALID_OPERATION;
     // As when the machine is so busy that the thread does not run for some milliseconds.
     usleep(gpu::planted_status("late-flush") * 1000);
     // The driver's lock, which a waiting launch holds, goes to a flush only in a pause between launches.
