@@ -5,8 +5,10 @@
 //! on and then with it off faults at its first launch afterwards. So tracing stays on to the end, and
 //! a process in which it was once turned off is never detached. And it waits for the GPU while it
 //! blocks launches, for ever if a kernel waits for a later one. So launches are first held here,
-//! where the wait can be given up.
+//! where the wait can be given up. Every call is watched, since a thread that comes out of one
+//! unseen races with the end, and can spoil the program's heap.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::thread;
@@ -14,11 +16,10 @@ use std::time::{Duration, Instant};
 
 use journal::clock::now_ns;
 use journal::rows::Cause;
-use vendor::cupti::callbacks::{CallData, Subscriber, domain, is_launch, plain_name, site};
+use vendor::cupti::callbacks::{CallData, Subscriber, domain, site};
 use vendor::cupti::records::Kernel;
 
 use super::owner::Driving;
-use super::right_of_way::TRANSFERS;
 use super::{Cuda, rival};
 use crate::guard::{guarded, lock};
 
@@ -26,14 +27,13 @@ use crate::guard::{guarded, lock};
 const FIRST_SAFE_VERSION: u32 = 26;
 /// With more work than this in its queue, a program does not wait for its launches anyway.
 const PATIENCE: Duration = Duration::from_millis(60);
+const LONGEST_HOLD: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_micros(200);
-/// For the threads that were waiting for the GPU to reach their next launch, and stop there.
+/// For the threads that were waiting for the GPU to come out of their calls.
 const SETTLING: Duration = Duration::from_millis(2);
 /// Coming back takes some 20 ms, so a process stays attached once windows have often come sooner.
 const WORTHWHILE_NS: u64 = 500_000_000;
 const MOST_EARLY_RETURNS: u32 = 3;
-/// It does nothing, and lets an idle program be detached.
-const OWN_CALL: &str = "cuCtxGetCurrent";
 
 const PASSING: u8 = 0;
 const HOLDING: u8 = 1;
@@ -44,6 +44,9 @@ static PHASE: AtomicU8 = AtomicU8::new(PASSING);
 static THREADS_INSIDE: AtomicU32 = AtomicU32::new(0);
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static MUST_STAY: AtomicBool = AtomicBool::new(false);
+
+// What CUPTI calls for a flush, or for its end, must not be held.
+thread_local!(static IS_IN_CUPTI: Cell<bool> = const { Cell::new(false) });
 
 #[derive(Default)]
 pub(super) struct Detachment {
@@ -85,8 +88,12 @@ impl Cuda {
         let Ok(subscriber) = self.cupti.subscribe(on_exit) else { return false };
         HAS_ENDED.store(false, SeqCst);
         PHASE.store(HOLDING, SeqCst);
-        if self.watch_launches(&subscriber).is_ok() && self.has_drained(driving) {
+        IS_IN_CUPTI.set(true);
+        let is_ready = self.watch_calls(&subscriber).is_ok() && self.has_drained(driving);
+        IS_IN_CUPTI.set(false);
+        if is_ready {
             PHASE.store(ENDING, SeqCst);
+            // It does nothing, and lets an idle program be detached.
             let _ = self.driver.is_started();
         }
         // A thread that has seen the end must be through with it before anything starts again.
@@ -129,13 +136,10 @@ impl Cuda {
             && self.cupti.version().is_ok_and(|version| version >= FIRST_SAFE_VERSION)
     }
 
-    fn watch_launches(&self, subscriber: &Subscriber) -> vendor::Result<()> {
-        let is_watched = |name: &str| {
-            is_launch(name) || name == OWN_CALL || TRANSFERS.iter().any(|it| name.starts_with(it))
-        };
-        let calls = self.cupti.calls(domain::DRIVER_API);
-        calls.filter(|&(_, name)| is_watched(plain_name(name))).try_for_each(|(id, _)| {
-            self.cupti.set_callback(subscriber, domain::DRIVER_API, id, true)
+    fn watch_calls(&self, subscriber: &Subscriber) -> vendor::Result<()> {
+        [domain::DRIVER_API, domain::RUNTIME_API].into_iter().try_for_each(|domain| {
+            let mut calls = self.cupti.calls(domain);
+            calls.try_for_each(|(id, _)| self.cupti.set_callback(subscriber, domain, id, true))
         })
     }
 
@@ -160,11 +164,13 @@ impl Cuda {
 /// CUPTI wants to be ended by each thread that comes out of a call meanwhile.
 unsafe extern "C" fn on_exit(_: *mut c_void, _: u32, _: u32, call: *const c_void) {
     // SAFETY: only calls are asked for.
-    if unsafe { (*call.cast::<CallData>()).site } != site::EXIT {
+    if unsafe { (*call.cast::<CallData>()).site } != site::EXIT || IS_IN_CUPTI.replace(true) {
         return;
     }
     THREADS_INSIDE.fetch_add(1, SeqCst);
-    while PHASE.load(SeqCst) == HOLDING {
+    // The flush may be waiting for this thread.
+    let started = Instant::now();
+    while PHASE.load(SeqCst) == HOLDING && started.elapsed() < LONGEST_HOLD {
         thread::sleep(POLL);
     }
     // SAFETY: this is the exit of a call, and all buffers have come back.
@@ -173,4 +179,5 @@ unsafe extern "C" fn on_exit(_: *mut c_void, _: u32, _: u32, call: *const c_void
         HAS_ENDED.store(true, SeqCst);
     }
     THREADS_INSIDE.fetch_sub(1, SeqCst);
+    IS_IN_CUPTI.set(false);
 }

@@ -29,7 +29,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use journal::rows::{Cause, Severity};
+use journal::rows::{Api, Cause, Severity};
 use journal::settings::Settings;
 use rustc_hash::FxBuildHasher;
 use vendor::cuda::{Driver, Version};
@@ -245,6 +245,12 @@ impl Cuda {
         self.listeners.get().into_iter().flat_map(Listeners::iter).for_each(visit);
     }
 
+    fn is_own_call(&self, record: &Record) -> bool {
+        let Record::DriverCall(call) = record else { return false };
+        let function = self.calls.function(Api::Driver, call.id);
+        function.is_some_and(|it| counting::records::is_own_call(call.correlation, it.name))
+    }
+
     /// # Safety
     /// `buffer` must be one that CUPTI has just returned, with `filled` bytes of records.
     unsafe fn take_records(&self, buffer: *mut u8, filled: usize) {
@@ -273,6 +279,7 @@ impl Cuda {
                         _ => translator.add(record, &self.calls, batch),
                     };
                     match is_counting {
+                        true if self.is_own_call(&record) => {}
                         true => counting::records::correct(&record, batch, add),
                         false => add(&record, batch),
                     }

@@ -17,7 +17,7 @@ use super::listener::{Call, Listener};
 use crate::sync::Shared;
 
 /// These go through the same queue, and count as launches here.
-pub(super) const TRANSFERS: [&str; 2] = ["cuMemcpy", "cuMemset"];
+const TRANSFERS: [&str; 2] = ["cuMemcpy", "cuMemset"];
 
 /// A flush that nothing holds up ends sooner, and so costs the program nothing.
 const OVERDUE_NS: u64 = 20_000_000;

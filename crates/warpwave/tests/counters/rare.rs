@@ -42,6 +42,17 @@ fn the_trace_shows_only_what_the_program_did() {
 }
 
 #[test]
+fn the_calls_that_keep_a_launch_are_not_shown_inside_a_call_to_the_driver() {
+    let folder = Folder::new();
+    folder.compute(&IN_TWO_PASSES, "", "compute-by-driver first");
+    assert_eq!(folder.values_of(FMA), ["first|1000"]);
+    assert_eq!(
+        folder.query("select name from api_calls where name not like 'cuda%'"),
+        ["cuLaunchKernel"]
+    );
+}
+
+#[test]
 fn a_product_of_cublas_is_replayed_though_its_code_is_not_shown() {
     let folder = Folder::new();
     folder.compute(&IN_TWO_PASSES, "", "compute nvjet_sm90_tst");

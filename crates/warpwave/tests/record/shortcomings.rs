@@ -51,10 +51,13 @@ fn an_incomplete_last_record_is_no_failure() {
 
 #[test]
 fn calls_that_an_older_driver_lacks_are_no_failure() {
-    let scene = Scene::new();
-    let mut record = scene.record(&[], "launch 5; sync");
-    record.env("CUDA_DOUBLE_FAILS", "driver-calls=400").run().succeeds();
-    assert_eq!((scene.kernel_count(), scene.query(CAUSES).len()), (5, 0));
+    for flags in [&[][..], &["--memory"]] {
+        let scene = Scene::new();
+        let mut record = scene.record(flags, "launch 5; sync");
+        record.env("CUDA_DOUBLE_FAILS", "driver-calls=400").run().succeeds();
+        let failures = scene.query("select cause from losses where severity != 'note'");
+        assert_eq!((scene.kernel_count(), failures), (5, Vec::new()));
+    }
 }
 
 #[test]

@@ -236,6 +236,9 @@ impl Listener for &'static Counting {
         records::set_call(
             self.cuda.recorder.gate.is_collecting().then_some(call.data.correlation_id),
         );
+        if call.is_entry() {
+            records::note_call(call.data.correlation_id, call.name);
+        }
         match call.name {
             name if is_launch(name) => self.on_launch(call),
             // Each capture takes the locks, so that none begins under a measured launch.

@@ -20,11 +20,15 @@ use crate::guard::lock;
 
 /// CUPTI launches this after each measured kernel, as if the program had.
 const PROFILERS_KERNEL: &[u8] = b"WaitNs";
+/// More than come between two flushes.
+const MOST_CALLS: usize = 1 << 16;
 
 /// By correlation id, in the order in which the work was started.
 static EXPECTED: Mutex<BTreeMap<u32, VecDeque<(Subject, Fate)>>> = Mutex::new(BTreeMap::new());
 /// Of the launches that are kept for a replay, by dispatch.
 static DURATIONS: Mutex<BTreeMap<u32, u64>> = Mutex::new(BTreeMap::new());
+/// The names of the program's latest calls to the driver, by correlation id.
+static CALLS: Mutex<BTreeMap<u32, &str>> = Mutex::new(BTreeMap::new());
 static ALL_KERNELS_NS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
@@ -77,6 +81,19 @@ pub enum Fate {
 
 pub fn set_call(correlation: Option<u32>) {
     let _ = CALL.try_with(|call| call.set(correlation));
+}
+
+pub fn note_call(correlation: u32, name: &'static str) {
+    let mut calls = lock(&CALLS);
+    calls.insert(correlation, name);
+    if calls.len() > MOST_CALLS {
+        calls.pop_first();
+    }
+}
+
+/// CUPTI records our calls too, unless the runtime made the one that they are inside.
+pub fn is_own_call(correlation: u32, name: &str) -> bool {
+    lock(&CALLS).get(&correlation).is_some_and(|&programs| programs != name)
 }
 
 /// Call this before the work is started.

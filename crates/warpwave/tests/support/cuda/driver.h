@@ -26,7 +26,7 @@ struct Call {
     const void* parameters;
     const char* symbol;
     uint32_t correlation;
-    // A driver call that the runtime made. It gets callbacks, but no record.
+    // A driver call that the runtime or the driver made. It gets callbacks, but no record.
     bool is_nested;
     uint64_t start, tool_data;
     CUresult status;

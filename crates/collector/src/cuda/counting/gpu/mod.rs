@@ -211,8 +211,11 @@ impl Gpu {
     /// Returns whether the launch can be measured. If not, it is ready to run as usual.
     fn set_up(&mut self, context: Handle, pass: usize) -> bool {
         if self.may_measure() {
+            // CUPTI can deadlock if a flush meets the beginning of a session.
+            let no_flush = self.cuda.owner.drive();
             // SAFETY: a launch's context is current, and the meter hears when it is destroyed.
             self.attempt(|meter| unsafe { meter.prepare(context, pass) });
+            drop(no_flush);
             if !self.has_ended {
                 let traced = self.cuda.owner.trace_launch(Tracing::Measured, PATIENCE, self.cuda);
                 self.turn = Turn::Skip;

@@ -64,6 +64,7 @@ void print_free_gib(const Step&) {
 Steps steps{
     {"cell", new_cell},
     {"compute", compute},
+    {"compute-by-driver", [](auto& step) { gpu::launch(kernel(step.text(1), 1000)); }},
     {"print-cell", [](auto&) { print_cell(); }},
     {"print-cell-at-exit", [](auto&) { atexit(print_cell); }},
     {"print-free-gib", print_free_gib},

@@ -86,6 +86,8 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
 }
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+    const unsigned first_unknown = gpu::planted_status("driver-calls");
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && first_unknown && id >= first_unknown) return CUPTI_ERROR_INVALID_PARAMETER;
     wanted[domain][id] = on;
     return CUPTI_SUCCESS;
 }

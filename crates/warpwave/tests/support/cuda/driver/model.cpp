@@ -37,12 +37,20 @@ uint32_t correlation() { return current_correlation; }
 CUresult call(Function function, const std::function<void()>& body, const void* parameters, const char* symbol) {
     const bool is_nested = current_correlation != 0;
     if (!is_nested) current_correlation = ++calls;
-    Call call{function, parameters, symbol, current_correlation, is_nested, now(), 0};
+    // What a tool calls from the callback of the program's own driver call is recorded.
+    static thread_local bool is_in_such_callback;
+    const bool is_of_tool = std::exchange(is_in_such_callback, false);
+    const bool is_direct = !is_nested && function.domain == CUPTI_CB_DOMAIN_DRIVER_API;
+    Call call{function, parameters, symbol, current_correlation, is_nested && !is_of_tool, now(), 0};
+    is_in_such_callback = is_direct;
     if (tool) tool->enter(call);
+    is_in_such_callback = false;
     status = CUDA_SUCCESS;
     body();
     call.status = has_faulted() ? CUDA_ERROR_ILLEGAL_ADDRESS : status;
+    is_in_such_callback = is_direct;
     if (tool) tool->leave(call);
+    is_in_such_callback = is_of_tool;
     status = is_nested ? call.status : CUDA_SUCCESS;
     if (!is_nested) current_correlation = 0;
     return call.status;
