@@ -45,6 +45,8 @@ CALLS = [
     f"query('{BY_NAME}')",
     "html()",
 ]
+# A table is read only as it is consumed.
+CONSUME = "\nimport pyarrow\nfor _ in pyarrow.RecordBatchReader.from_stream(result): pass"
 
 
 def shifted_columns(name: str, table: pyarrow.Table) -> dict[str, str]:
@@ -116,7 +118,8 @@ def paths(warpwave: str, run: Path) -> Iterator[tuple[str, list[object]]]:
         yield f"rocpd {verb}", [warpwave, "rocpd", verb, *flags, *files]
     if importlib.util.find_spec("warpwave"):
         for call in CALLS:
-            script = f"import warpwave; warpwave.load('{run}').{call}"
+            script = f"import warpwave; result = warpwave.load('{run}').{call}"
+            script += CONSUME * call.startswith("table")
             yield f"Python {call}"[:30], [sys.executable, "-c", script]
 
 

@@ -1,6 +1,6 @@
 //! Recording that can stay on.
 
-use crate::support::background::run_until_saved;
+use crate::support::background::{run_until_saved, slowness};
 use crate::support::{Run, report_json, warpwave};
 use crate::{Scene, unwrapped};
 
@@ -13,11 +13,14 @@ fn step(length: &str) -> String {
 fn a_budget_records_whole_steps_now_and_then_and_the_report_says_so() {
     let scene = Scene::new();
     let script = format!("until saved; {}; end", step("2000000"));
-    let mut record = scene.record(&["--budget", "10%"], &script);
+    // A slow machine makes so few records that a window could stay open.
+    let budget = format!("{}%", 10.0 / slowness() as f64);
+    let mut record = scene.record(&["--budget", &budget], &script);
     let recorded =
         run_until_saved(&mut record, &scene.capture, "select count(*) >= 4 from windows");
     assert!(
-        unwrapped(&recorded.succeeds().stderr).contains("rests on a sample. Under a budget of 10%")
+        unwrapped(&recorded.succeeds().stderr)
+            .contains(&format!("rests on a sample. Under a budget of {budget}"))
     );
 
     let report = report_json(&scene.capture);
