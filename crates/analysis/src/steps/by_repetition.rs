@@ -147,15 +147,17 @@ impl<'s> Cutter<'s> {
 
     #[inline]
     fn add(&mut self, item: &Item) {
+        // A round that a pause in recording cuts goes on to the next sure end, and is left out.
+        let start_ns = self.last_end_ns.unwrap_or_default();
+        if !self.recorded.covers(TimeRange { start_ns, end_ns: item.period.start_ns }) {
+            (self.closing, self.items_since_anchor) = (None, self.cycle.least_length);
+        }
         let is_anchor = [item.name, item.exact].contains(&self.cycle.anchor)
             && self.items_since_anchor >= self.cycle.least_length;
         self.items_since_anchor += 1;
         if is_anchor {
             if let Some(end_ns) = self.closing.and(self.last_end_ns) {
-                // A round that a window has cut short takes in the pause, and so is left out.
-                let pause =
-                    TimeRange { start_ns: end_ns, end_ns: item.period.start_ns.max(end_ns) };
-                self.cut(if self.recorded.covers(pause) { end_ns } else { pause.end_ns });
+                self.cut(end_ns);
             }
             (self.closing, self.items_since_anchor) = (Some((item.stream, self.cycle.tail + 1)), 0);
         }

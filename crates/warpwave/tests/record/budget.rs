@@ -36,14 +36,20 @@ fn a_budget_records_whole_steps_now_and_then_and_the_report_says_so() {
 }
 
 #[test]
-fn a_step_that_a_window_cuts_short_is_none_though_the_next_window_starts_with_a_step() {
-    let scene = Scene::new();
-    let whole = "profiler-start; repeat 20; launch 1 embed 1000; launch 100 layer 1000; sync; end";
-    let cut = "launch 1 embed 1000; launch 1 layer 1000; sync; profiler-stop; sleep 5";
-    scene.record(&["--profiler-api"], &format!("{whole}; {cut}; {whole}")).run().succeeds();
-    let steps = warpwave().arg("steps").arg(&scene.capture).args(["--format", "csv"]).run().csv();
-    let counts = Vec::from_iter(steps.iter().map(|step| step["kernel_count"].as_str()));
-    assert!(counts.len() >= 38 && counts.iter().all(|&count| count == "101"), "{counts:?}");
+fn a_step_that_a_window_cuts_short_is_none_wherever_the_next_window_starts() {
+    let whole = "repeat 20; launch 1 embed 1000; launch 100 layer 1000; sync; end";
+    for (before, after) in [(1, 0), (60, 70), (60, 10), (100, 30)] {
+        let cut = format!(
+            "launch 1 embed 1000; launch {before} layer 1000; sync; profiler-stop; sleep 5; \
+             profiler-start; launch {after} layer 1000; sync"
+        );
+        let script = format!("profiler-start; {whole}; {cut}; {whole}");
+        let scene = Scene::recorded(&["--profiler-api"], &script);
+        let steps =
+            warpwave().arg("steps").arg(&scene.capture).args(["--format", "csv"]).run().csv();
+        let counts = Vec::from_iter(steps.iter().map(|step| step["kernel_count"].as_str()));
+        assert!(counts.len() >= 38 && counts.iter().all(|&count| count == "101"), "{counts:?}");
+    }
 }
 
 #[test]

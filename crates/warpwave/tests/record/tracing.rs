@@ -1,6 +1,7 @@
 //! What ends up in the tables.
 
 use crate::Scene;
+use crate::support::background::slowness;
 use crate::support::cuda::{Machine, install};
 use crate::support::{Run, report_json};
 
@@ -141,8 +142,9 @@ fn idle_workers_do_not_repeat_their_parents_records() {
 fn a_child_without_the_variables_is_named() {
     let scene = Scene::new();
     let script = "repeat 7; spawn; launch 1; sync; end; end; \
-                  spawn CUDA_INJECTION64_PATH LD_PRELOAD WARPWAVE_SETTINGS; launch 1; sleep 2500; end; wait";
-    scene.record(&[], script).run().succeeds().says("One child ran without");
+                  spawn CUDA_INJECTION64_PATH LD_PRELOAD WARPWAVE_SETTINGS; launch 1; sleep MS; end; wait";
+    let script = script.replace("MS", &(2500 * slowness()).to_string());
+    scene.record(&[], &script).run().succeeds().says("One child ran without");
     assert_eq!((scene.kernel_count(), scene.losses()), (7, vec!["untraced-child".into()]));
 }
 
