@@ -23,7 +23,7 @@ impl Cuda {
             self.listeners.get().inspect(|listeners| listeners.unsubscribe(&self.cupti));
             self.note_failure(self.set_resources_traced(&driving, false));
             self.note_failure(self.cupti.flush_everything());
-            if self.replays_kernels() {
+            if self.is_counting() {
                 self.note_failure(self.cupti.set_flushing_by_itself(true));
             }
         }

@@ -192,15 +192,14 @@ impl Cuda {
         self.cupti.use_clock(rival::clock)?;
         // It adds 0.3 us to each kernel's time, which rates from counters must not have.
         // Confidential computing refuses it.
-        let keeps_times =
-            self.recorder.settings.counters.is_none() && self.cupti.keep_times_on_host().is_ok();
+        let keeps_times = !self.is_counting() && self.cupti.keep_times_on_host().is_ok();
         self.keeps_times.store(keeps_times, Ordering::Relaxed);
         self.buffers.register(&self.cupti)?;
         if self.is_late() {
             // A call that was under way as an earlier recording ended found no buffer.
             let _ = self.cupti.dropped_records(0, 0);
         }
-        if self.replays_kernels() {
+        if self.is_counting() {
             self.cupti.set_flushing_by_itself(false)?;
         }
         self.set_resources_traced(driving, true)?;
@@ -219,7 +218,12 @@ impl Cuda {
         }
     }
 
-    /// CUPTI deadlocks if it gathers records during a replay, whether asked to or by itself.
+    /// CUPTI can deadlock if it gathers records, whether asked to or by itself, while it sets counters
+    /// up, patches a kernel or replays one.
+    fn is_counting(&self) -> bool {
+        self.recorder.settings.counters.is_some()
+    }
+
     fn replays_kernels(&self) -> bool {
         self.recorder.settings.counters.as_ref().is_some_and(|counters| counters.replay_kernels)
     }
@@ -255,7 +259,6 @@ impl Cuda {
     /// `buffer` must be one that CUPTI has just returned, with `filled` bytes of records.
     unsafe fn take_records(&self, buffer: *mut u8, filled: usize) {
         let mut translator = lock(&self.translator);
-        let is_counting = self.recorder.settings.counters.is_some();
         let result = self.recorder.write(|batch| {
             // SAFETY: the caller vouches for the buffer.
             unsafe {
@@ -278,7 +281,7 @@ impl Cuda {
                         }
                         _ => translator.add(record, &self.calls, batch),
                     };
-                    match is_counting {
+                    match self.is_counting() {
                         true if self.is_own_call(&record) => {}
                         true => counting::records::correct(&record, batch, add),
                         false => add(&record, batch),

@@ -92,7 +92,7 @@ fn give_way(cuda: &Cuda) {
         cuda.set_tracing(&driving, false);
         cuda.note_failure(cuda.set_resources_traced(&driving, false));
         cuda.drain(&driving);
-        if cuda.replays_kernels() {
+        if cuda.is_counting() {
             cuda.note_failure(cuda.cupti.set_flushing_by_itself(true));
         }
         let_go(cuda, Cause::CuptiConflict, CONFLICT_FIX);

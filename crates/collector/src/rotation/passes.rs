@@ -1,6 +1,7 @@
 //! The passes of one process on one GPU, and which of them is the best to change to.
 
 use journal::rows::HARDWARE_DURATION;
+use vendor::cupti::profiler::counts_instructions;
 
 /// A pass is known here by its position among this process's.
 pub struct Passes {
@@ -17,6 +18,8 @@ struct Pass {
     is_swayed: bool,
     /// It patches kernels, and so lacks their time.
     is_untimed: bool,
+    /// No other can follow it in the same session.
+    ends_session: bool,
 }
 
 /// How the names begin of NVIDIA's counters of the L2 and of what lies behind it.
@@ -29,7 +32,8 @@ impl Passes {
             let is_behind_l1 = |name: &String| BEHIND_L1.iter().any(|unit| name.starts_with(unit));
             let is_untimed = !group.iter().any(|name| name == HARDWARE_DURATION);
             let is_swayed = group.iter().any(is_behind_l1);
-            Pass { number, counters: group.len(), launches: 0, is_swayed, is_untimed }
+            let ends_session = is_untimed && !counts_instructions(group);
+            Pass { number, counters: group.len(), launches: 0, is_swayed, is_untimed, ends_session }
         };
         Self { all: numbers.into_iter().map(pass).collect(), current: 0 }
     }
@@ -47,11 +51,13 @@ impl Passes {
     }
 
     pub fn is_delicate(&self, position: usize) -> bool {
-        self.all[position].is_swayed || self.is_untimed(position)
+        self.all[position].is_swayed || self.all[position].is_untimed
     }
 
-    pub fn is_untimed(&self, position: usize) -> bool {
-        self.all[position].is_untimed
+    /// Passes with more of it are better taken later.
+    pub fn lateness(&self, position: usize) -> u8 {
+        let Pass { is_untimed, ends_session, .. } = self.all[position];
+        u8::from(is_untimed) + u8::from(ends_session)
     }
 
     /// The pass of the lowest `rank`. Among equals, the current one needs no change. Else one that

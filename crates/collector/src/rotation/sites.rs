@@ -88,8 +88,8 @@ impl Sites {
         let is_early = site.is_kept && site.rhythm.age(now) < LAUNCHES_OF_A_START;
         let rank = |pass: usize| {
             let (is_delicate, is_other) = (passes.is_delicate(pass), pass != passes.current());
-            let delay = (passes.is_untimed(pass), is_delicate && is_early);
-            let delay = if visit.holds_passes && is_other { delay } else { (false, false) };
+            let delay = (passes.lateness(pass), is_delicate && is_early);
+            let delay = if visit.holds_passes && is_other { delay } else { (0, false) };
             (site.taken[pass], is_kept && is_delicate, is_loop && self.of_all[pass] > 0, delay)
         };
         let first = if visit.holds_passes { 0 } else { passes.current() };

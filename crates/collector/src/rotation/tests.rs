@@ -149,6 +149,7 @@ fn the_set_up_of_a_program_of_steps_changes_no_pass_if_it_can_be_replayed() {
 #[test]
 fn the_pass_that_ends_a_session_comes_last() {
     let timed = vec![journal::rows::HARDWARE_DURATION.to_owned()];
-    let mut rotation = holding(&[timed.clone(), vec![String::new()], timed.clone(), timed]);
-    assert_eq!(passes_of(&mut rotation, "aaaa"), "0231");
+    let instructions = vendor::cupti::profiler::INSTRUCTION_TOTALS.map(String::from).to_vec();
+    let mut rotation = holding(&[timed.clone(), vec![String::new()], instructions, timed]);
+    assert_eq!(passes_of(&mut rotation, "aaaa"), "0321");
 }

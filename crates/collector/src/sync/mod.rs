@@ -11,7 +11,7 @@
 //! | `Owner::launches` | Shared from a launch's entry to its exit; alone to switch a window |
 //! | A GPU's counters or sampler, then `Tally` | While they are set up or read; counters also during a launch |
 //! | `Owner::tracing_kind` | From a launch's entry to its exit: alone if it is measured, else shared |
-//! | `Owner::driving` | During calls that change or flush tracing, while counters are set up, and during a kernel's replay |
+//! | `Owner::driving` | During calls that change or flush tracing, while counters are set up, and while a kernel is patched or replayed |
 //! | The vendor's own locks | By the vendor, also while it calls us with records or for a buffer |
 //! | Translators, open ranges, streams | While rows are made |
 //! | The thread's buffer, then the journal's definitions | Inside `Recorder::write` |

@@ -10,6 +10,16 @@ fn a_kernel_of_64_threads_has_two_waves() {
     assert_eq!(folder.query(waves), ["1|one|2|0", "2|one|2|0", "3|one|2|0"]);
 }
 
+/// The double ends the program if one does.
+#[test]
+fn no_flush_meets_the_beginning_of_a_session() {
+    let folder = Folder::new();
+    let mut command =
+        folder.command(&["--counters", "SQ_WAVES"], "malloc 64; launch 3 one 1000 1 64");
+    command.env("CUDA_DOUBLE_FAILS", "slow-session=500").run().succeeds();
+    assert_eq!(folder.dispatches_with(WARPS), "1 2 3");
+}
+
 #[test]
 fn gaps_are_filled_and_a_covered_kernel_runs_freely() {
     let folder = Folder::new();

@@ -151,6 +151,11 @@ impl Meter {
         Ok(())
     }
 
+    /// In the pass that was prepared last.
+    pub fn patches_kernel(&self) -> bool {
+        self.instructions.is_next() || self.running.as_ref().is_some_and(|running| running.patches)
+    }
+
     /// How long ago the last pass was set up.
     pub fn pass_age(&self) -> Duration {
         self.opened.elapsed()

@@ -103,7 +103,7 @@ impl Gpu {
         }))
     }
 
-    /// What it returns keeps flushes out of CUPTI's replay. Drop it just before [`Self::after_launch`].
+    /// What it returns keeps flushes out of CUPTI's replay or patching. Drop it just before [`Self::after_launch`].
     #[must_use]
     pub fn before_launch(&mut self, call: &Call) -> Option<Driving<'static>> {
         let (Some(launch), Some(stream)) = (call.kernel_launch(), call.launch_stream()) else {
@@ -177,9 +177,14 @@ impl Gpu {
         if let Some(keeper) = self.keeper.filter(|_| is_kept) {
             keeper.note_measured(context, measured.clone());
         }
-        let driving = self.cuda.replays_kernels().then(|| self.cuda.owner.drive()).flatten();
+        let driving = self.keep_flushes_out();
         self.attempt(|meter| meter.start(measured));
         (turn, driving)
+    }
+
+    fn keep_flushes_out(&self) -> Option<Driving<'static>> {
+        let is_delicate = self.cuda.replays_kernels() || self.meter.patches_kernel();
+        is_delicate.then(|| self.cuda.owner.drive()).flatten()
     }
 
     /// Also tells whether the launch was kept for a replay.
@@ -245,7 +250,9 @@ impl Gpu {
             self.traced = None;
         }
         if let Turn::Measure { .. } = std::mem::replace(&mut self.turn, Turn::Skip) {
+            let no_flush = self.keep_flushes_out();
             self.attempt(|meter| meter.stop(has_launched));
+            drop(no_flush);
             if self.cuda.replays_kernels() {
                 self.attempt(Meter::end_pass);
             }

@@ -227,7 +227,7 @@ CUptiResult cuptiActivityFlushPeriod(uint32_t period_ms) {
 bool cupti::flushes_by_itself() { return flush_period_ms == 0; }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
-    if (cupti::is_replaying()) cupti::misuse("a flush met a kernel replay, which hangs");
+    if (cupti::is_replaying()) cupti::misuse("a flush met a kernel replay or the beginning of a session, which hangs");
     gpu::flushes++;
     if (!request) return CUPTI_ERROR_INVALID_OPERATION;
     // As when the machine is so busy that the thread does not run for some milliseconds.

@@ -60,6 +60,13 @@ void read_out() {
     session.pending.clear();
 }
 
+void take_time_to_begin() {
+    if (cupti::flushes_by_itself()) misuse("a buffer may fill while a session begins, which then hangs");
+    replaying = true;
+    usleep(gpu::planted_status("slow-session") * 1000);
+    replaying = false;
+}
+
 }  // namespace
 
 bool cupti::is_replaying() { return replaying; }
@@ -89,7 +96,7 @@ DEFINE(cuptiProfilerCounterDataImageCalculateScratchBufferSize, CUpti_Profiler_C
 DEFINE(cuptiProfilerCounterDataImageInitializeScratchBuffer, CUpti_Profiler_CounterDataImage_InitializeScratchBuffer_Params)
 
 // The processes of a test share a folder, which stands for the GPU's one set of counters.
-PROFILER(BeginSession,
+PROFILER(BeginSession, take_time_to_begin();
          session = {&CounterData::at(p->pCounterDataImage), p->replayMode == CUPTI_KernelReplay};
          session.lock = open(".", O_RDONLY | O_CLOEXEC);
          if (flock(session.lock, LOCK_EX | LOCK_NB) != 0) return CUPTI_ERROR_HARDWARE_BUSY)
