@@ -126,7 +126,7 @@ impl Calls {
         // Only now, since the driver's family hooks the runtime's calls too.
         for family in families.into_iter().filter(|family| family.can_select) {
             if is_late {
-                family.leave_out_unwanted(cupti)?;
+                family.leave_out_unwanted(cupti, on)?;
             }
             family
                 .set_traced(cupti, on, |function| function.is_wanted && !function.is_lasting())?;
@@ -145,12 +145,14 @@ impl Calls {
 impl Family {
     /// Leaving a call out stops its records but removes only one hook, and the rest cost as much as
     /// all other tracing. Other calls than questions may have hooks that CUPTI needs itself.
-    fn leave_out_unwanted(&self, cupti: &Cupti) -> vendor::Result<()> {
+    fn leave_out_unwanted(&self, cupti: &Cupti, is_hooked: bool) -> vendor::Result<()> {
         let is_unwanted = |it: &Function| !(it.is_wanted || it.is_lasting() || it.name.is_empty());
         self.set_traced(cupti, false, is_unwanted)?;
         let is_question =
             |it: &Function| is_unwanted(it) && QUESTIONS.iter().any(|part| it.name.contains(part));
-        (1..self.hooks).try_for_each(|_| self.set_traced(cupti, false, is_question))
+        (1..self.hooks)
+            .filter(|_| is_hooked)
+            .try_for_each(|_| self.set_traced(cupti, false, is_question))
     }
 
     fn set_traced(

@@ -5,12 +5,14 @@
 //! on and then with it off faults at its first launch afterwards. So tracing stays on to the end, and
 //! a process in which it was once turned off is never detached. And it waits for the GPU while it
 //! blocks launches, for ever if a kernel waits for a later one. So launches are first held here,
-//! where the wait can be given up. Every call is watched, since a thread that comes out of one
-//! unseen races with the end, and can spoil the program's heap.
+//! where the wait can be given up.
+//!
+//! Coming back is not safe beside a thread that calls CUDA: now and then CUPTI 13.0 hands that call to
+//! the state that it freed when it ended, and so spoils the heap.
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -35,18 +37,21 @@ const SETTLING: Duration = Duration::from_millis(2);
 const WORTHWHILE_NS: u64 = 500_000_000;
 const MOST_EARLY_RETURNS: u32 = 3;
 
-const PASSING: u8 = 0;
-const HOLDING: u8 = 1;
-const ENDING: u8 = 2;
-
 // These are of the process, which can have several recordings.
-static PHASE: AtomicU8 = AtomicU8::new(PASSING);
-static THREADS_INSIDE: AtomicU32 = AtomicU32::new(0);
+static IS_HOLDING: AtomicBool = AtomicBool::new(false);
+static THREADS_HELD: AtomicU32 = AtomicU32::new(0);
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 static MUST_STAY: AtomicBool = AtomicBool::new(false);
 
-// What CUPTI calls for a flush, or for its end, must not be held.
-thread_local!(static IS_IN_CUPTI: Cell<bool> = const { Cell::new(false) });
+#[derive(Clone, Copy)]
+enum Role {
+    Held,
+    /// What CUPTI calls for a flush, or for its end, must not be held.
+    Passing,
+    Ending,
+}
+
+thread_local!(static ROLE: Cell<Role> = const { Cell::new(Role::Held) });
 
 #[derive(Default)]
 pub(super) struct Detachment {
@@ -87,18 +92,17 @@ impl Cuda {
         }
         let Ok(subscriber) = self.cupti.subscribe(on_exit) else { return false };
         HAS_ENDED.store(false, SeqCst);
-        PHASE.store(HOLDING, SeqCst);
-        IS_IN_CUPTI.set(true);
-        let is_ready = self.watch_calls(&subscriber).is_ok() && self.has_drained(driving);
-        IS_IN_CUPTI.set(false);
-        if is_ready {
-            PHASE.store(ENDING, SeqCst);
-            // It does nothing, and lets an idle program be detached.
+        ROLE.set(Role::Passing);
+        IS_HOLDING.store(true, SeqCst);
+        if self.watch_calls(&subscriber).is_ok() && self.has_drained(driving) {
+            ROLE.set(Role::Ending);
+            // Any call serves.
             let _ = self.driver.is_started();
         }
-        // A thread that has seen the end must be through with it before anything starts again.
-        PHASE.store(PASSING, SeqCst);
-        while THREADS_INSIDE.load(SeqCst) > 0 {
+        IS_HOLDING.store(false, SeqCst);
+        ROLE.set(Role::Held);
+        // They must be out of CUPTI before anything starts it again.
+        while THREADS_HELD.load(SeqCst) > 0 {
             thread::sleep(POLL);
         }
         if !HAS_ENDED.load(SeqCst) {
@@ -131,9 +135,20 @@ impl Cuda {
     /// Counters, samples and operators live on what CUPTI keeps.
     fn may_detach(&self) -> bool {
         !MUST_STAY.load(SeqCst)
+            && !self.would_return_beside_calls()
             && self.listeners.get().is_some_and(|listeners| listeners.iter().count() == 0)
             && self.detachment.early_returns.load(SeqCst) < MOST_EARLY_RETURNS
             && self.cupti.version().is_ok_and(|version| version >= FIRST_SAFE_VERSION)
+    }
+
+    /// A range opens its window on the program's own thread, and all else on ours.
+    fn would_return_beside_calls(&self) -> bool {
+        let windows = &self.recorder.settings.windows;
+        let repeats = windows.periods.len() > 1 || windows.periods.iter().any(|it| it.repeats != 1);
+        repeats
+            || windows.budget.is_some()
+            || windows.started_from_outside
+            || windows.range.is_some() && lock(&self.translator).has_several_threads()
     }
 
     fn watch_calls(&self, subscriber: &Subscriber) -> vendor::Result<()> {
@@ -157,27 +172,34 @@ impl Cuda {
             thread::sleep(POLL);
         }
         // One thread may have to launch on several GPUs before a kernel on any of them can end.
-        lock(&self.translator).context_count() == 1 && !MUST_STAY.load(SeqCst)
+        let has_one_context = lock(&self.translator).context_count() == 1;
+        has_one_context && self.may_detach()
     }
 }
 
-/// CUPTI wants to be ended by each thread that comes out of a call meanwhile.
 unsafe extern "C" fn on_exit(_: *mut c_void, _: u32, _: u32, call: *const c_void) {
     // SAFETY: only calls are asked for.
-    if unsafe { (*call.cast::<CallData>()).site } != site::EXIT || IS_IN_CUPTI.replace(true) {
+    if unsafe { (*call.cast::<CallData>()).site } != site::EXIT {
         return;
     }
-    THREADS_INSIDE.fetch_add(1, SeqCst);
-    // The flush may be waiting for this thread.
+    match ROLE.get() {
+        Role::Held => hold(),
+        Role::Passing => {}
+        Role::Ending => {
+            ROLE.set(Role::Passing);
+            // SAFETY: this is the exit of a call, and all buffers have come back.
+            let end = || Cuda::get().is_some_and(|cuda| unsafe { cuda.cupti.finalize() }.is_ok());
+            HAS_ENDED.store(guarded(end), SeqCst);
+        }
+    }
+}
+
+/// Not for ever, since CUPTI may be waiting for this thread.
+fn hold() {
     let started = Instant::now();
-    while PHASE.load(SeqCst) == HOLDING && started.elapsed() < LONGEST_HOLD {
+    THREADS_HELD.fetch_add(1, SeqCst);
+    while IS_HOLDING.load(SeqCst) && started.elapsed() < LONGEST_HOLD {
         thread::sleep(POLL);
     }
-    // SAFETY: this is the exit of a call, and all buffers have come back.
-    let end = || Cuda::get().is_some_and(|cuda| unsafe { cuda.cupti.finalize() }.is_ok());
-    if PHASE.load(SeqCst) == ENDING && guarded(end) {
-        HAS_ENDED.store(true, SeqCst);
-    }
-    THREADS_INSIDE.fetch_sub(1, SeqCst);
-    IS_IN_CUPTI.set(false);
+    THREADS_HELD.fetch_sub(1, SeqCst);
 }

@@ -22,6 +22,8 @@ pub(super) struct Translator {
     shortcomings: Shortcomings,
     known_devices: FxHashSet<u32>,
     streams: Streams,
+    first_thread: Option<u32>,
+    has_several_threads: bool,
     /// CUPTI counts from 1 each time that it is attached, so this is added to its ids.
     pub first_correlation: u32,
     last_correlation: u32,
@@ -91,6 +93,10 @@ impl Translator {
         self.device_of_context.len()
     }
 
+    pub fn has_several_threads(&self) -> bool {
+        self.has_several_threads
+    }
+
     pub fn has_seen_device(&self) -> bool {
         !self.known_devices.is_empty()
     }
@@ -108,6 +114,7 @@ impl Translator {
 
     fn add_call(&mut self, call: &records::Call, api: Api, calls: &Calls, batch: &mut Batch) {
         let Some(function) = calls.function(api, call.id) else { return };
+        self.has_several_threads |= *self.first_thread.get_or_insert(call.thread) != call.thread;
         if function.creates_stream {
             self.streams.add_creating_call(call.correlation, batch);
         }

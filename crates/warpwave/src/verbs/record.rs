@@ -83,7 +83,7 @@ struct When {
     /// Only between `warpwave start DIR` and `warpwave stop DIR` in another shell
     #[arg(long)]
     paused: bool,
-    /// Only for some whole steps now and then, so that the program slows by at most this, as 1%
+    /// Only for some whole steps now and then, so that tracing them costs at most this, as 1%
     #[arg(long, value_name = "PCT%", value_parser = parse_budget)]
     #[arg(conflicts_with_all = ["range", "counters", "sample_counters", "pc_sampling", "thread_trace", "operators"])]
     budget: Option<f64>,

@@ -74,6 +74,22 @@ fn cupti_stays_attached_once_a_kernel_has_outlasted_its_window_or_waited_for_pee
 }
 
 #[test]
+fn cupti_stays_attached_where_another_thread_could_call_it_while_it_comes_back() {
+    let (_, traced) = traced_around(2, "threads 1; launch 1 inside; sync; end");
+    assert!(traced.iter().all(|&count| count > 0), "{traced:?}");
+
+    let scene = Scene::new();
+    let script = "launch 1; sync; await-tracing off; print-traced";
+    let mut command = crate::support::cuda::warpwave_with_gpu();
+    command
+        .args(["rocprofv3", "--kernel-trace", "-P", "0:2:1", "3600:1:1", "-d"])
+        .arg(scene.path("out"));
+    let printed =
+        command.arg("--").arg(crate::support::cuda::app()).arg(script).run().succeeds().stdout;
+    assert_ne!(printed, "0\n");
+}
+
+#[test]
 fn cupti_stays_attached_once_windows_have_come_in_quick_succession() {
     let (scene, traced) = traced_around(20, "launch 1 inside");
     assert!(traced.last() > Some(&0), "{traced:?}");
