@@ -43,7 +43,7 @@ def cost(warpwave: str, mode: str, seconds: float) -> None:
 
 
 def agreement(warpwave: str, mode: str, steps: int) -> None:
-    """The two run at once, so that they drift alike, and without pauses, which would be a finding."""
+    """They run at once, to drift alike, and without pauses, which would be a finding."""
     train = [sys.executable, str(HERE / "training.py"), mode, f"--steps={steps}"]
     kinds = {f"{mode}-sample": BUDGET, f"{mode}-whole": []}
     fronts = [record(warpwave, "-q", *flags, capture=name) for name, flags in kinds.items()]
