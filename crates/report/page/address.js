@@ -66,7 +66,8 @@ const address = {
   /** @param {string} hash The address that the page was opened with. */
   start(hash) {
     history.scrollRestoration = "manual";
-    addEventListener("hashchange", () => this.open(location.hash));
+    // The delayed write of the last address may have replaced the new one by now.
+    addEventListener("hashchange", (event) => this.open(new URL(event.newURL).hash));
     addEventListener("scroll", () => this.followScrolling(), { passive: true });
     this.open(hash);
   },
